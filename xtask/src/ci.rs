@@ -1,0 +1,18 @@
+//! Everything that must pass before a change lands.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::layers;
+
+pub fn run(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    layers::check(sh)?;
+    cmd!(
+        sh,
+        "cargo clippy --workspace --all-targets --locked -- -D warnings"
+    )
+    .run()?;
+    cmd!(sh, "cargo test --workspace --locked").run()?;
+    Ok(())
+}
