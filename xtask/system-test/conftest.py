@@ -1,0 +1,42 @@
+"""Fixtures for every scenario. A scenario is a `test_*.py` file in this folder.
+
+`cargo xtask system-test` puts `portcullis` and the reference servers on PATH.
+"""
+
+from contextlib import ExitStack
+
+import pytest
+from clients import CLIENTS
+from harness import Gate
+
+
+@pytest.fixture
+def gate(tmp_path):
+    """A fresh home and policy file, and the commands that use them."""
+    return Gate(tmp_path)
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder for a server to work in, apart from the gate's own files."""
+    folder = tmp_path.resolve() / "project"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def connect(gate):
+    """`connect(command, sdk)` gives a connected client, which is closed after the test."""
+    with ExitStack() as stack:
+
+        def connect(command, sdk="python", roots=None):
+            command = [str(word) for word in command]
+            return stack.enter_context(CLIENTS[sdk](command, gate.env, roots))
+
+        yield connect
+
+
+@pytest.fixture(params=CLIENTS)
+def sdk(request):
+    """Runs the test once with each official client."""
+    return request.param
