@@ -1,0 +1,3 @@
+//! Signed receipts.
+
+pub mod event;
