@@ -5,6 +5,8 @@ use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
 use portcullis_gate_core::{Digest, Effect, Millis};
 use serde::{Deserialize, Serialize};
 
+use crate::KeyChange;
+
 /// One thing that happened at the gate.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,6 +35,8 @@ pub enum Event {
     },
     /// An operator's key was made in the home.
     Operator(Operator),
+    /// The log got its first key, or a new one.
+    Key(KeyChange),
 }
 
 /// A hold is named after the sequence number of the receipt that opened it.

@@ -1,0 +1,95 @@
+//! One signed entry of the log.
+
+use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
+use portcullis_gate_core::{Digest, Millis};
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, VERSION, tree};
+
+/// A receipt as it is stored. Its bytes are what is signed, hashed and verified, so a later
+/// change to [`Body`] cannot invalidate it.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Receipt {
+    /// A [`Body`] in compact JSON.
+    pub bytes: Vec<u8>,
+    /// The log's signature over the bytes.
+    pub signature: Signature,
+}
+
+/// What a receipt says.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Body {
+    /// The format's version.
+    pub v: u32,
+    /// Its place in the log, from 0.
+    pub seq: u64,
+    /// The id of the receipt before it; zero for the first.
+    pub prev: Digest,
+    /// The gate's clock.
+    pub time: Millis,
+    /// What happened.
+    pub event: Event,
+}
+
+/// Why a receipt's bytes could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum BadBody {
+    /// They are not a [`Body`].
+    #[error("it is not a receipt: {0}")]
+    Malformed(#[from] serde_json::Error),
+    /// They follow another version of the format.
+    #[error("it has format version {0}, and this program reads version {VERSION}")]
+    Version(u32),
+}
+
+impl Receipt {
+    /// Signs the receipt that follows `prev`.
+    pub fn sign(seq: u64, prev: Digest, time: Millis, event: Event, key: &SecretKey) -> Self {
+        let body = Body {
+            v: VERSION,
+            seq,
+            prev,
+            time,
+            event,
+        };
+        let mut bytes = Vec::with_capacity(768);
+        #[expect(
+            clippy::expect_used,
+            reason = "a body holds no map, and a Vec takes every write"
+        )]
+        serde_json::to_writer(&mut bytes, &body).expect("a body always serialises");
+        Self {
+            signature: key.sign(Domain::Receipt, &bytes),
+            bytes,
+        }
+    }
+
+    /// Its content address, which the next receipt cites.
+    pub fn id(&self) -> Digest {
+        Digest::of(&self.bytes)
+    }
+
+    /// Its hash in the Merkle tree. That covers the signature, so a checkpoint vouches for both.
+    pub fn leaf(&self) -> Digest {
+        leaf(&self.id(), &self.signature)
+    }
+
+    /// What it says.
+    pub fn body(&self) -> Result<Body, BadBody> {
+        let body: Body = serde_json::from_slice(&self.bytes)?;
+        match body.v {
+            VERSION => Ok(body),
+            other => Err(BadBody::Version(other)),
+        }
+    }
+
+    /// Whether this key signed it.
+    #[must_use]
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
+        key.verifies(Domain::Receipt, &self.bytes, &self.signature)
+    }
+}
+
+pub(crate) fn leaf(id: &Digest, signature: &Signature) -> Digest {
+    tree::leaf_hash(&[&id.0, &signature.0])
+}

@@ -1,0 +1,58 @@
+//! The Merkle tree of RFC 6962, built in one pass with a few hashes in memory.
+
+use portcullis_gate_core::Digest;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+/// The right edge of a tree: enough to extend it and to give its root.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Frontier {
+    size: u64,
+    /// The root of one full subtree for each bit set in `size`, largest first.
+    hashes: Vec<Digest>,
+}
+
+impl Frontier {
+    /// How many leaves the tree has.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Appends a leaf's hash.
+    pub fn push(&mut self, leaf: Digest) {
+        self.push_subtree(0, leaf);
+    }
+
+    /// The tree's root.
+    pub fn root(&self) -> Digest {
+        let smallest_first = self.hashes.iter().rev().copied();
+        smallest_first
+            .reduce(|right, left| node_hash(&left, &right))
+            .unwrap_or_else(|| Digest::of(""))
+    }
+
+    /// Appends a full subtree of `2^height` leaves, to a tree whose size is a multiple of that.
+    fn push_subtree(&mut self, height: u32, mut hash: Digest) {
+        for _ in 0..(self.size >> height).trailing_ones() {
+            if let Some(left) = self.hashes.pop() {
+                hash = node_hash(&left, &hash);
+            }
+        }
+        self.hashes.push(hash);
+        self.size = self.size.saturating_add(1 << height);
+    }
+}
+
+/// The hash of the leaf whose entry is these parts, joined.
+pub fn leaf_hash(entry: &[&[u8]]) -> Digest {
+    let mut hasher = Sha256::new_with_prefix([0]);
+    for part in entry {
+        hasher.update(part);
+    }
+    Digest(hasher.finalize().into())
+}
+
+pub(crate) fn node_hash(left: &Digest, right: &Digest) -> Digest {
+    let hasher = Sha256::new_with_prefix([1]).chain_update(left.0);
+    Digest(hasher.chain_update(right.0).finalize().into())
+}
