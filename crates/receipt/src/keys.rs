@@ -5,7 +5,7 @@ use portcullis_gate_core::Digest;
 use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
 use serde::{Deserialize, Serialize};
 
-use crate::VERSION;
+use crate::{BYTE_ORDER_MARK, VERSION};
 
 /// The signed-note format's number for Ed25519.
 const ED25519: u8 = 1;
@@ -59,6 +59,11 @@ pub struct LogKey {
 }
 
 impl LogKey {
+    /// Reads what `key show` wrote.
+    pub fn parse(text: &str) -> Result<Self, serde_json::Error> {
+        serde_json::from_str(text.trim_start_matches(BYTE_ORDER_MARK))
+    }
+
     /// The note key in the standard form, which a witness is configured with.
     pub fn verifier_key(&self) -> String {
         let id = u32::from_be_bytes(self.note_key_id());

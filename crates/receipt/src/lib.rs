@@ -1,11 +1,51 @@
-//! Signed receipts.
+//! The receipts of the Portcullis gate: a signed, hash-linked log under a Merkle tree, and exports
+//! of it that anyone can check with the log's published key. There is no database here.
+//!
+//! - A [`Receipt`] records one [`Event`], cites the receipt before it and is a leaf of the tree.
+//! - A [`Checkpoint`] signs the tree's root, in the standard note format; [`proof`] has the
+//!   standard inclusion and consistency proofs.
+//! - An [`Opening`] commits to a call's arguments without showing them, and can disclose some.
+//! - [`export::Writer`] writes all or part of a log, and [`verify::Verifier`] checks it in one pass.
+//!
+//! `docs/receipts.md` specifies the formats.
+//!
+//! ```
+//! use portcullis_gate_core::Digest;
+//! use portcullis_receipt::export::Writer;
+//! use portcullis_receipt::verify::{Checks, Verifier};
+//! use portcullis_receipt::{Event, KeyChange, LogKeys, Receipt};
+//!
+//! let keys = LogKeys::from_seed(&[7; 32]); // Use random bytes.
+//! let published = keys.public();
+//! let start = Event::Key(KeyChange::first(&keys));
+//! let first = Receipt::sign(0, Digest::default(), 1_000, start, &keys.receipt);
+//! let revoked = Event::Revocation { link: Digest::of("a capability link") };
+//! let second = Receipt::sign(1, first.id(), 2_000, revoked, &keys.receipt);
+//!
+//! let mut export = Vec::new();
+//! let mut writer = Writer::new(&mut export, &published.origin)?;
+//! writer.receipt(&first)?;
+//! writer.receipt(&second)?;
+//! writer.seal(&keys)?;
+//!
+//! let verify = |bytes: &[u8]| Verifier::new(bytes, &published, Checks::default())?.finish();
+//! assert_eq!(verify(&export)?.receipts, 2);
+//!
+//! let backdated = String::from_utf8(export)?.replace(r#""time":2000"#, r#""time":1999"#);
+//! assert_eq!(verify(backdated.as_bytes()).unwrap_err().receipt, Some(1));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod checkpoint;
 pub mod event;
+pub mod export;
 mod keys;
+pub mod merge;
 mod opening;
+pub mod proof;
 mod receipt;
 pub mod tree;
+pub mod verify;
 
 pub use checkpoint::{Checkpoint, NoteError};
 pub use event::Event;
@@ -16,3 +56,5 @@ pub use tree::Frontier;
 
 /// The version of the formats of receipts, published keys and exports.
 pub const VERSION: u32 = 1;
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";

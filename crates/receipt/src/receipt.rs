@@ -1,10 +1,17 @@
 //! One signed entry of the log.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
 use portcullis_gate_core::{Digest, Millis};
 use serde::{Deserialize, Serialize};
 
 use crate::{Event, VERSION, tree};
+
+/// A receipt's line is these three pieces around its bytes and its signature.
+pub(crate) const LINE_START: &[u8] = br#"{"receipt":"#;
+const LINE_MIDDLE: &[u8] = br#","signature":""#;
+const LINE_END: &[u8] = br#""}"#;
+const SIGNATURE_IN_BASE64: usize = 88;
 
 /// A receipt as it is stored. Its bytes are what is signed, hashed and verified, so a later
 /// change to [`Body`] cannot invalidate it.
@@ -34,6 +41,9 @@ pub struct Body {
 /// Why a receipt's bytes could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum BadBody {
+    /// They are not text.
+    #[error("it is not a receipt: {0}")]
+    Encoding(#[from] std::str::Utf8Error),
     /// They are not a [`Body`].
     #[error("it is not a receipt: {0}")]
     Malformed(#[from] serde_json::Error),
@@ -76,7 +86,8 @@ impl Receipt {
 
     /// What it says.
     pub fn body(&self) -> Result<Body, BadBody> {
-        let body: Body = serde_json::from_slice(&self.bytes)?;
+        // One check of the whole text is faster than the parser's check of each string.
+        let body: Body = serde_json::from_str(str::from_utf8(&self.bytes)?)?;
         match body.v {
             VERSION => Ok(body),
             other => Err(BadBody::Version(other)),
@@ -87,6 +98,27 @@ impl Receipt {
     #[must_use]
     pub fn is_signed_by(&self, key: &PublicKey) -> bool {
         key.verifies(Domain::Receipt, &self.bytes, &self.signature)
+    }
+
+    /// Its line in an export, without the newline: JSON that holds the signed bytes unchanged.
+    pub fn to_line(&self) -> Vec<u8> {
+        let signature = self.signature.to_string().into_bytes();
+        [LINE_START, &self.bytes, LINE_MIDDLE, &signature, LINE_END].concat()
+    }
+
+    /// The receipt on such a line. Nothing is verified.
+    pub fn from_line(line: &[u8]) -> Option<Self> {
+        let inside = line.trim_ascii().strip_prefix(LINE_START)?;
+        let (rest, encoded) = inside
+            .strip_suffix(LINE_END)?
+            .split_last_chunk::<SIGNATURE_IN_BASE64>()?;
+        let mut signature = [0; 64];
+        let length = BASE64_STANDARD.decode_slice(encoded, &mut signature).ok()?;
+        let bytes = rest.strip_suffix(LINE_MIDDLE)?;
+        (length == signature.len()).then(|| Self {
+            bytes: bytes.to_vec(),
+            signature: Signature(signature),
+        })
     }
 }
 

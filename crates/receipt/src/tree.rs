@@ -1,5 +1,7 @@
 //! The Merkle tree of RFC 6962, built in one pass with a few hashes in memory.
 
+use std::ops::Range;
+
 use portcullis_gate_core::Digest;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -31,6 +33,20 @@ impl Frontier {
             .unwrap_or_else(|| Digest::of(""))
     }
 
+    /// Appends the leaves that a gap stands for. False if it does not start here, or is malformed.
+    #[must_use]
+    pub(crate) fn push_gap(&mut self, gap: &Gap) -> bool {
+        let fits = gap.from == self.size
+            && gap.from < gap.to
+            && heights(gap.from..gap.to).count() == gap.hashes.len();
+        if fits {
+            for (height, hash) in heights(gap.from..gap.to).zip(&gap.hashes) {
+                self.push_subtree(height, *hash);
+            }
+        }
+        fits
+    }
+
     /// Appends a full subtree of `2^height` leaves, to a tree whose size is a multiple of that.
     fn push_subtree(&mut self, height: u32, mut hash: Digest) {
         for _ in 0..(self.size >> height).trailing_ones() {
@@ -41,6 +57,46 @@ impl Frontier {
         self.hashes.push(hash);
         self.size = self.size.saturating_add(1 << height);
     }
+}
+
+/// Leaves that are left out, as the roots of the fewest full subtrees that cover them.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(crate) struct Gap {
+    pub from: u64,
+    /// The first leaf after the gap.
+    pub to: u64,
+    pub hashes: Vec<Digest>,
+}
+
+impl Gap {
+    pub fn starting_at(from: u64) -> Self {
+        Self {
+            from,
+            to: from,
+            hashes: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, mut hash: Digest) {
+        self.to += 1;
+        let tallest = self.to.trailing_zeros().min((self.to - self.from).ilog2());
+        for _ in 0..tallest {
+            if let Some(left) = self.hashes.pop() {
+                hash = node_hash(&left, &hash);
+            }
+        }
+        self.hashes.push(hash);
+    }
+}
+
+/// The heights of the fewest full subtrees that cover these leaves, from left to right.
+fn heights(mut leaves: Range<u64>) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let fitting = leaves.end.checked_sub(leaves.start)?.checked_ilog2()?;
+        let height = fitting.min(leaves.start.trailing_zeros());
+        leaves.start += 1 << height;
+        Some(height)
+    })
 }
 
 /// The hash of the leaf whose entry is these parts, joined.

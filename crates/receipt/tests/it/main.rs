@@ -1,0 +1,15 @@
+//! The log's formats, through the crate's public interface.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+mod disclosure;
+mod keys;
+mod log;
+mod rollback;
+mod standard;
+mod tampering;
