@@ -28,6 +28,10 @@ pub enum Event {
     Stop(Stop),
     /// An operator accepted a tool's changed definition.
     Pin(PinAccepted),
+    /// The merge gate reviewed a change.
+    MergeReview(Box<crate::merge::Review>),
+    /// A regression test was run against its fix.
+    FixProof(Box<crate::merge::FixProof>),
     /// A capability link, and so all that descends from it, was revoked.
     Revocation {
         /// The link's id.
@@ -39,8 +43,8 @@ pub enum Event {
     Key(KeyChange),
 }
 
-/// A hold is named after the sequence number of the receipt that opened it.
-pub type HoldId = u64;
+/// A hold is named after the receipt that opened it: the [`Digest::short`] form of its id.
+pub type HoldId = String;
 
 /// A decision and what it rested on.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -86,11 +90,18 @@ pub struct Decision {
     pub continues: Option<u64>,
 }
 
+impl Decision {
+    /// Whether the call left the gate's hands, and so may have an outcome.
+    pub fn releases(&self) -> bool {
+        self.decision == Effect::Allow || matches!(self.hold, Some(HoldStep::Delegated(_)))
+    }
+}
+
 /// What a decision did with a hold.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HoldStep {
-    /// It opened one, whose id is this receipt's sequence number.
+    /// It opened one, which is named after this receipt.
     Opened(HoldTerms),
     /// It opened one, and handed it to the host's own prompt.
     Delegated(HoldTerms),
@@ -103,6 +114,8 @@ pub enum HoldStep {
         /// The released call's own binding.
         binding: Digest,
     },
+    /// It told the caller that its hold had ended without a release.
+    Ended(HoldId),
 }
 
 /// What an operator is asked to approve.
@@ -176,20 +189,13 @@ pub struct Approval {
 
 impl Approval {
     /// Signs an answer to the hold that `receipt` opened.
-    pub fn sign(
-        hold: HoldId,
-        receipt: Digest,
-        approved: bool,
-        at: Millis,
-        name: &str,
-        key: &SecretKey,
-    ) -> Self {
+    pub fn sign(receipt: Digest, approved: bool, at: Millis, name: &str, key: &SecretKey) -> Self {
         let operator = Operator {
             name: name.into(),
             key: key.public(),
         };
         let unsigned = Self {
-            hold,
+            hold: receipt.short(),
             receipt,
             approved,
             at,
