@@ -1,0 +1,134 @@
+//! Held calls.
+
+use portcullis_gate_core::hold::{Hold, HoldState, Operator};
+use portcullis_gate_core::{Digest, Millis};
+use portcullis_receipt::event::{Approval, HoldId};
+use serde::{Deserialize, Serialize};
+
+use crate::sql::{from_json, to_json};
+use crate::{Result, Store, StoreError, Tx};
+
+/// A hold, with what is needed to show, answer and release it.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct HoldRecord {
+    /// Its name.
+    pub id: HoldId,
+    /// The receipt that opened it, beside which the call's arguments are kept.
+    pub seq: u64,
+    /// That receipt's id.
+    pub receipt: Digest,
+    /// What identifies the exact call.
+    pub binding: Digest,
+    /// Its state.
+    pub hold: Hold,
+    /// The operators that the policy listed when it was opened.
+    pub operators: Vec<Operator>,
+    /// The answers so far, in order.
+    pub answers: Vec<Approval>,
+    /// What the operators wrote for the agent.
+    pub notes: Vec<String>,
+    /// Whether the agent has heard that it was denied.
+    pub denial_told: bool,
+}
+
+impl Store {
+    /// One hold.
+    pub fn hold(&self, id: &str) -> Result<Option<HoldRecord>> {
+        self.one("SELECT record FROM holds WHERE id = ?", [id], |row| {
+            from_json(row, 0)
+        })
+    }
+
+    /// The most recent hold of one exact call.
+    pub fn latest_hold(&self, binding: Digest) -> Result<Option<HoldRecord>> {
+        self.one(
+            "SELECT record FROM holds WHERE binding = ? ORDER BY seq DESC LIMIT 1",
+            [binding.0],
+            |row| from_json(row, 0),
+        )
+    }
+
+    /// The holds that are pending or approved at `now`, oldest first.
+    pub fn open_holds(&self, now: Millis) -> Result<Vec<HoldRecord>> {
+        let sql = "SELECT record FROM holds INDEXED BY holds_open
+                   WHERE state IN ('pending', 'approved') AND expires_at > ? ORDER BY seq";
+        self.all(sql, [now], |row| from_json(row, 0))
+    }
+
+    /// The latest holds in any state, newest first.
+    pub fn recent_holds(&self, count: usize) -> Result<Vec<HoldRecord>> {
+        self.all(
+            "SELECT record FROM holds ORDER BY seq DESC LIMIT ?",
+            [count],
+            |row| from_json(row, 0),
+        )
+    }
+
+    /// How many open holds an agent has at `now`.
+    pub fn open_holds_of(&self, agent: &str, now: Millis) -> Result<usize> {
+        let sql = "SELECT count(*) FROM holds WHERE state IN ('pending', 'approved') AND expires_at > ? AND agent = ?";
+        Ok(self
+            .one(sql, (now, agent), |row| Ok(row.get(0)?))?
+            .unwrap_or_default())
+    }
+}
+
+impl Tx<'_> {
+    /// Adds a hold that nobody has answered.
+    pub fn add_hold(&self, record: &HoldRecord) -> Result<()> {
+        let HoldRecord {
+            id,
+            seq,
+            binding,
+            hold,
+            ..
+        } = record;
+        if !matches!(hold.state, HoldState::Pending | HoldState::Delegated) {
+            return Err(StoreError::Refused("a new hold that is already answered"));
+        }
+        self.execute(
+            "INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                seq,
+                id,
+                binding.0,
+                &hold.requester.agent,
+                hold.state.name(),
+                hold.expires_at,
+                to_json(record)?,
+            ),
+        )
+    }
+
+    /// Replaces a hold, if its stored state can lead to the new one.
+    pub fn update_hold(&self, record: &HoldRecord) -> Result<()> {
+        let HoldRecord { id, hold, .. } = record;
+        let from = match hold.state {
+            HoldState::Used => HoldState::Approved,
+            HoldState::Denied if record.denial_told => HoldState::Denied,
+            HoldState::Pending
+            | HoldState::Approved
+            | HoldState::Denied
+            | HoldState::Expired
+            | HoldState::Cancelled
+            | HoldState::Delegated => HoldState::Pending,
+        };
+        let changed = self.change(
+            "UPDATE holds SET state = ?, expires_at = ?, record = ? WHERE id = ? AND state = ?",
+            (
+                hold.state.name(),
+                hold.expires_at,
+                to_json(record)?,
+                id,
+                from.name(),
+            ),
+        )?;
+        if changed == 1 {
+            Ok(())
+        } else {
+            Err(StoreError::Refused(
+                "a step that the hold's state does not allow",
+            ))
+        }
+    }
+}
