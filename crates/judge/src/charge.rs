@@ -1,0 +1,155 @@
+//! What a call would add to running totals.
+
+use std::time::Duration;
+
+use portcullis_gate_core::hold::{Ground, GroundKind};
+use portcullis_gate_core::{
+    Decimal, Digest, Effect, Limit, Millis, PathFacts, Review, Rule, Ruling, Subject, Total, Truth,
+    json,
+};
+
+use crate::Verdict;
+use crate::rules::Authority;
+
+/// An amount to add to one running total, if the total admits it.
+#[derive(Clone, Debug)]
+pub struct Charge {
+    /// The capability link that the total belongs to; absent for the gate's policy.
+    pub link: Option<Digest>,
+    /// The id of the limit, or of the rule that refuses repeats.
+    pub id: String,
+    /// Whether it is a rule's `no_repeat_within`, which counts each distinct call on its own.
+    pub is_repeat: bool,
+    /// Which of the limit's totals. These can be argument values.
+    pub part: Vec<String>,
+    /// How much.
+    pub amount: Decimal,
+    /// The bound and its window.
+    pub total: Total,
+    over: Effect,
+    reason: Option<String>,
+    review: Review,
+    fingerprint: Digest,
+}
+
+impl Authority<'_> {
+    pub(crate) fn charges(
+        &self,
+        ruling: &Ruling<'_>,
+        subject: Subject<'_>,
+        paths: PathFacts<'_>,
+    ) -> Result<Vec<Charge>, Verdict> {
+        let repeats = ruling
+            .matched
+            .iter()
+            .filter_map(|(rule, _)| Some(self.repeat(rule, rule.no_repeat_within?, subject)));
+        let limits = self
+            .policy
+            .limits
+            .iter()
+            .filter(|limit| limit.scope.eval(&limit.condition, subject, paths) != Truth::False);
+        repeats
+            .map(Ok)
+            .chain(limits.map(|limit| self.charge(limit, subject)))
+            .collect()
+    }
+
+    fn charge(&self, limit: &Limit, subject: Subject<'_>) -> Result<Charge, Verdict> {
+        let refuse = |problem: &str| {
+            Verdict::by_rule(
+                Effect::Deny,
+                &limit.id,
+                format!("limit `{}` {problem}", limit.id),
+            )
+        };
+        let amount = limit.total.amount(subject.arguments()).ok_or_else(|| {
+            let place = limit.total.sum.as_deref().unwrap_or_default().join(".");
+            refuse(&format!(
+                "adds up args.{place}, which is absent, negative or not a number"
+            ))
+        })?;
+        let part = limit
+            .for_each
+            .iter()
+            .map(|partition| partition.value(subject))
+            .collect::<Option<_>>();
+        Ok(Charge {
+            link: self.link,
+            id: limit.id.clone(),
+            is_repeat: false,
+            part: part
+                .ok_or_else(|| refuse("is kept for each value of an argument that is absent"))?,
+            amount,
+            total: limit.total.clone(),
+            over: limit.over,
+            reason: limit.reason.clone(),
+            review: limit.review.clone(),
+            fingerprint: limit.fingerprint,
+        })
+    }
+
+    fn repeat(&self, rule: &Rule, within: Millis, Subject { call, .. }: Subject<'_>) -> Charge {
+        let server = call.server.clone().unwrap_or_default();
+        Charge {
+            link: self.link,
+            id: rule.id.clone(),
+            is_repeat: true,
+            part: vec![
+                call.agent.clone(),
+                server,
+                call.name().into(),
+                json::canonical(&call.arguments),
+            ],
+            amount: 1.into(),
+            total: Total {
+                sum: None,
+                max: 1.into(),
+                per: within,
+            },
+            over: Effect::Deny,
+            reason: None,
+            review: Review::default(),
+            fingerprint: rule.fingerprint,
+        }
+    }
+}
+
+impl Charge {
+    /// What the limit says when `used` has already passed in its window, if it objects.
+    pub(crate) fn objection(&self, used: &Decimal) -> Option<Verdict> {
+        if self.total.admits(used, &self.amount) {
+            return None;
+        }
+        let Self {
+            id,
+            total: Total { max, per, .. },
+            amount,
+            ..
+        } = self;
+        let window = humantime::format_duration(Duration::from_millis(per.unsigned_abs()));
+        if self.is_repeat {
+            return Some(Verdict::by_rule(
+                Effect::Deny,
+                id,
+                format!("an identical call was released in the last {window}"),
+            ));
+        }
+        let exceeded = format!("limit `{id}` of {max} in {window} would be exceeded");
+        let reason = self
+            .reason
+            .as_ref()
+            .map_or(exceeded.clone(), |reason| format!("{reason}: {exceeded}"));
+        let verdict = match self.over {
+            Effect::Hold => Verdict::hold(Ground {
+                kind: GroundKind::Limit,
+                link: self.link,
+                id: id.clone(),
+                fingerprint: self.fingerprint,
+                reason,
+                review: self.review.clone(),
+            }),
+            Effect::Allow | Effect::Deny => Verdict::by_rule(Effect::Deny, id, reason),
+        };
+        Some(verdict.with_detail(format!("{used} used, and this call adds {amount}")))
+    }
+}

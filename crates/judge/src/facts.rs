@@ -1,0 +1,81 @@
+//! What a decision learned from the world, kept so that it can be made again.
+
+use std::collections::BTreeMap;
+
+use portcullis_gate_core::paths::{Folders, Links, normalize};
+use portcullis_gate_core::{Call, PathFacts, Policy};
+use serde::{Deserialize, Serialize};
+
+use crate::{Brief, Definition, Guarded, Standing, Verdict};
+
+/// The facts of one decision. They derive from argument values, and are as private as those.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(default)]
+pub struct Facts {
+    /// The call's working folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// Where paths started.
+    pub folders: Folders,
+    /// The links that were met.
+    #[serde(skip_serializing_if = "RecordedLinks::is_empty")]
+    pub links: RecordedLinks,
+    /// What the built-in rules protected.
+    pub guarded: Guarded,
+    /// What the store said.
+    pub standing: Standing,
+}
+
+impl Facts {
+    /// The disk, as the decision saw it.
+    pub fn paths(&self) -> PathFacts<'_> {
+        PathFacts {
+            links: &self.links,
+            folders: &self.folders,
+        }
+    }
+
+    /// Decides a call again, up to but not including any approval.
+    pub fn replay(
+        &self,
+        call: &Call,
+        definition: &Definition,
+        policy: Result<&Policy, &str>,
+    ) -> Verdict {
+        Brief {
+            call,
+            definition,
+            policy,
+            paths: self.paths(),
+            guarded: &self.guarded,
+        }
+        .assess()
+        .settle(&self.standing)
+    }
+}
+
+/// The paths that did not resolve to themselves. Any other is free of links.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct RecordedLinks(BTreeMap<String, Option<String>>);
+
+impl RecordedLinks {
+    /// Notes what the disk said of a path.
+    pub fn record(&mut self, absolute: &str, resolved: Option<&str>) {
+        if resolved != Some(&normalize(absolute)) {
+            self.0.insert(absolute.into(), resolved.map(Into::into));
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Links for RecordedLinks {
+    fn resolve(&self, absolute: &str) -> Option<String> {
+        self.0
+            .get(absolute)
+            .cloned()
+            .unwrap_or_else(|| Some(normalize(absolute)))
+    }
+}

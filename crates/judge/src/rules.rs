@@ -1,0 +1,136 @@
+//! What one policy or capability link says of one call or action, in words.
+
+use portcullis_gate_core::hold::{Ground, GroundKind};
+use portcullis_gate_core::{Digest, Effect, PathFacts, Policy, Rule, Ruling, Subject, Truth};
+
+use crate::{Assessment, Verdict};
+
+/// How many rules or tests a reason names.
+const MOST_NAMED: usize = 3;
+
+/// A set of rules and limits that a call must pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Authority<'a> {
+    /// The capability link; absent for the gate's own policy.
+    pub link: Option<Digest>,
+    pub policy: &'a Policy,
+}
+
+impl Authority<'_> {
+    pub fn assess(&self, subject: Subject<'_>, paths: PathFacts<'_>) -> Assessment {
+        let ruling = self.policy.decide(subject, paths);
+        let verdict = self.verdict(&ruling, subject, paths);
+        if verdict.effect == Effect::Deny {
+            return verdict.into();
+        }
+        if let Some(refusal) = self.impersonation(subject) {
+            return refusal.into();
+        }
+        match self.charges(&ruling, subject, paths) {
+            Ok(charges) => Assessment {
+                charges,
+                ..verdict.into()
+            },
+            Err(refusal) => refusal.into(),
+        }
+    }
+
+    fn verdict(&self, ruling: &Ruling<'_>, subject: Subject<'_>, paths: PathFacts<'_>) -> Verdict {
+        let Some((rule, truth)) = ruling.decided_by else {
+            let target = subject.action.map_or("call", |action| action.kind.name());
+            let misses = self.near_misses(ruling, subject, paths);
+            return Verdict::deny(format!(
+                "no rule matches this {target}, and the default is to deny{misses}"
+            ));
+        };
+        let mut verdict =
+            Verdict::by_rule(ruling.effect, &rule.id, reason(rule, truth, subject, paths));
+        if ruling.effect == Effect::Hold {
+            verdict.reason += &self.near_misses(ruling, subject, paths);
+            verdict.grounds = ruling
+                .holding()
+                .map(|(rule, truth)| self.ground(rule, reason(rule, truth, subject, paths)))
+                .collect();
+            verdict.grounds.sort_by(|a, b| a.id.cmp(&b.id));
+        }
+        verdict
+    }
+
+    fn ground(&self, rule: &Rule, reason: String) -> Ground {
+        Ground {
+            kind: GroundKind::Rule,
+            link: self.link,
+            id: rule.id.clone(),
+            fingerprint: rule.fingerprint,
+            reason,
+            review: rule.review.clone(),
+        }
+    }
+
+    /// The tests that kept more lenient rules from matching. They tell an agent what to change.
+    fn near_misses(
+        &self,
+        ruling: &Ruling<'_>,
+        subject: Subject<'_>,
+        paths: PathFacts<'_>,
+    ) -> String {
+        let floor = ruling.rule().map(|rule| rule.priority);
+        let is_true = |rule: &Rule| {
+            ruling
+                .matched
+                .iter()
+                .any(|(other, truth)| other.id == rule.id && *truth == Truth::True)
+        };
+        let mut missed: Vec<_> = self.policy.rules.covering(subject).collect();
+        missed.retain(|rule| {
+            rule.effect < ruling.effect && Some(rule.priority) >= floor && !is_true(rule)
+        });
+        missed.sort_by_key(|rule| (rule.effect, &rule.id));
+        let named = missed.iter().take(MOST_NAMED);
+        named
+            .map(|rule| format!("; for `{}`, {}", rule.id, findings(rule, subject, paths)))
+            .collect()
+    }
+
+    fn impersonation(&self, subject: Subject<'_>) -> Option<Verdict> {
+        let rules = self
+            .policy
+            .rules
+            .covering(subject)
+            .map(|rule| &rule.condition);
+        let limits = self
+            .policy
+            .limits
+            .iter()
+            .filter(|limit| limit.scope.covers(subject) != Truth::False);
+        let conditions = rules.chain(limits.map(|limit| &limit.condition));
+        let field = conditions
+            .filter_map(|condition| condition.impersonated_field(subject.arguments()))
+            .min()?;
+        Some(Verdict::deny(format!(
+            "an argument's name differs from `{field}` only in letter case"
+        )))
+    }
+}
+
+fn reason(rule: &Rule, truth: Truth, subject: Subject<'_>, paths: PathFacts<'_>) -> String {
+    match (&rule.reason, truth) {
+        (Some(reason), Truth::True) => reason.clone(),
+        (None, Truth::True) if rule.effect == Effect::Allow || rule.condition.is_empty() => {
+            format!("rule `{}` matches", rule.id)
+        }
+        (None, _) => findings(rule, subject, paths),
+        (Some(reason), _) => format!("{reason}: {}", findings(rule, subject, paths)),
+    }
+}
+
+fn findings(rule: &Rule, subject: Subject<'_>, paths: PathFacts<'_>) -> String {
+    if rule.scope.covers(subject) == Truth::Unknown {
+        return "the rule names a server, and the call has none".into();
+    }
+    let findings = rule.condition.explain(subject.arguments(), paths);
+    let mut named: Vec<_> = findings.iter().map(ToString::to_string).collect();
+    named.dedup();
+    named.truncate(MOST_NAMED);
+    named.join(" and ")
+}
