@@ -1,0 +1,201 @@
+//! Group commit: callers that arrive together share one transaction and one sync.
+//!
+//! Whoever finds nobody committing does the work of all who are queued, so a lone caller never
+//! changes threads.
+
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use portcullis_store::{Head, Store};
+
+use crate::error::{GateError, Result};
+use crate::ledger::{Ledger, Pen};
+use crate::{Clock, Home};
+
+/// How many receipts' expired values one commit erases, for each piece of work in it.
+const ERASE_BATCH: usize = 64;
+const SCRUB_INTERVAL: Duration = Duration::from_secs(60);
+/// How long work that nobody waits for may wait for another's sync.
+const DEFERRAL: Duration = Duration::from_millis(20);
+
+type Work = Box<dyn FnOnce(&mut Ledger<'_>) -> Result<()> + Send>;
+
+enum Signal {
+    Committed,
+    Failed(String),
+    Lead,
+}
+
+#[derive(Default)]
+struct Queue {
+    work: Vec<Work>,
+    waiting: Vec<SyncSender<Signal>>,
+    has_leader: bool,
+    flush_planned: bool,
+}
+
+struct Writer {
+    store: Store,
+    known: Option<(Option<Head>, Arc<Pen>)>,
+    unscrubbed: bool,
+    scrubbed_at: Option<Instant>,
+}
+
+pub(crate) struct Committer {
+    pub home: Home,
+    pub clock: Clock,
+    queue: Mutex<Queue>,
+    writer: Mutex<Writer>,
+}
+
+impl Committer {
+    /// Opens the store, and begins the log if it is empty.
+    pub fn open(home: Home, clock: Clock) -> Result<Arc<Self>> {
+        let store = home.connect()?;
+        let is_new = store.head()?.is_none();
+        let writer = Mutex::new(Writer {
+            store,
+            known: None,
+            unscrubbed: false,
+            scrubbed_at: None,
+        });
+        let committer = Arc::new(Self {
+            home,
+            clock,
+            queue: Mutex::default(),
+            writer,
+        });
+        if is_new {
+            committer.run(|_| Ok(()))?;
+            committer.reload_key()?;
+        }
+        Ok(committer)
+    }
+
+    /// Reads the log's key from its file again, which also moves a staged key into place.
+    pub fn reload_key(&self) -> Result<()> {
+        self.writer.lock().known = None;
+        self.run(|_| Ok(()))
+    }
+
+    /// Does `work` in a transaction and returns its result once that is on disk. An error from
+    /// `work` undoes the whole transaction, so a refusal that concerns one caller belongs in `T`.
+    pub fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Ledger<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let slot = Arc::new(Mutex::new(None));
+        let result = Arc::clone(&slot);
+        let mut queue = self.queue.lock();
+        queue.work.push(Box::new(move |ledger| {
+            work(ledger).map(|value| *slot.lock() = Some(value))
+        }));
+        let signal = if mem::replace(&mut queue.has_leader, true) {
+            let (sender, receiver) = sync_channel(1);
+            queue.waiting.push(sender);
+            drop(queue);
+            receiver
+                .recv()
+                .unwrap_or_else(|_| Signal::Failed("the commit was abandoned".into()))
+        } else {
+            drop(queue);
+            Signal::Lead
+        };
+        match signal {
+            Signal::Committed => {}
+            Signal::Failed(cause) => return Err(GateError::Uncommitted(cause)),
+            Signal::Lead => self.lead()?,
+        }
+        let value = result.lock().take();
+        value.ok_or_else(|| GateError::Uncommitted("the work was not done".into()))
+    }
+
+    fn lead(&self) -> Result<()> {
+        let (work, waiting) = {
+            let mut queue = self.queue.lock();
+            (mem::take(&mut queue.work), mem::take(&mut queue.waiting))
+        };
+        // A panic rolls the transaction back as it unwinds.
+        let result = catch_unwind(AssertUnwindSafe(|| self.commit(work))).unwrap_or_else(|_| {
+            Err(GateError::Uncommitted(
+                "the gate failed while committing".into(),
+            ))
+        });
+        // A waiter is blocked on its channel until it hears, so none of these sends can fail.
+        for waiter in waiting {
+            let _ = waiter.send(result.as_ref().map_or_else(
+                |error| Signal::Failed(error.to_string()),
+                |()| Signal::Committed,
+            ));
+        }
+        let mut queue = self.queue.lock();
+        queue.has_leader = queue
+            .waiting
+            .pop()
+            .is_some_and(|next| next.send(Signal::Lead).is_ok());
+        result
+    }
+
+    fn commit(&self, work: Vec<Work>) -> Result<()> {
+        let writer = &mut *self.writer.lock();
+        let tx = writer.store.begin()?;
+        let mut ledger = Ledger::new(tx, &self.home, (self.clock)(), writer.known.as_ref())?;
+        let batch = ERASE_BATCH * work.len();
+        let erased = ledger.tx.erase_expired(ledger.now, batch)?;
+        work.into_iter().try_for_each(|work| work(&mut ledger))?;
+        writer.known = Some(ledger.commit()?);
+
+        writer.unscrubbed |= erased > 0;
+        if writer.unscrubbed
+            && erased < batch
+            && writer
+                .scrubbed_at
+                .is_none_or(|at| at.elapsed() > SCRUB_INTERVAL)
+        {
+            writer.unscrubbed = writer.store.scrub().is_err();
+            writer.scrubbed_at = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    /// Queues work that nobody waits for. It joins the next commit, or gets its own shortly.
+    pub fn defer(
+        self: &Arc<Self>,
+        work: impl FnOnce(&mut Ledger<'_>) -> Result<()> + Send + 'static,
+    ) {
+        let mut queue = self.queue.lock();
+        queue.work.push(Box::new(work));
+        if mem::replace(&mut queue.flush_planned, true) {
+            return;
+        }
+        drop(queue);
+        let committer = Arc::downgrade(self);
+        let flusher = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(DEFERRAL);
+            if let Some(committer) = committer.upgrade() {
+                committer.queue.lock().flush_planned = false;
+                // An outcome that cannot be written reads as unknown.
+                let _ = committer.flush();
+            }
+        });
+        if flusher.is_err() {
+            self.queue.lock().flush_planned = false;
+        }
+    }
+
+    /// Returns once all deferred work is on disk.
+    pub fn flush(&self) -> Result<()> {
+        let queue = self.queue.lock();
+        let is_idle = queue.work.is_empty() && !queue.has_leader;
+        drop(queue);
+        if is_idle {
+            Ok(())
+        } else {
+            self.run(|_| Ok(()))
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Operators' keys.
+
+use std::path::Path;
+
+use portcullis_gate_core::hold::Operator;
+use portcullis_gate_core::signing::{PublicKey, SecretKey};
+use portcullis_receipt::Event;
+
+use super::Desk;
+use crate::GateError;
+use crate::error::Result;
+use crate::keyring::{FIRST_OPERATOR, create_key, read_key};
+
+/// The private key with which an operator answers.
+#[derive(Clone, Debug)]
+pub struct Signer {
+    pub(super) key: SecretKey,
+}
+
+impl Signer {
+    /// The key in a file.
+    pub fn from_file(path: &Path) -> Result<Self> {
+        Ok(Self {
+            key: read_key(path)?,
+        })
+    }
+
+    /// Makes a key in a new file outside any home. It counts once a policy lists it in `[operators]`.
+    pub fn create(path: &Path) -> Result<Self> {
+        Ok(Self {
+            key: create_key(path)?,
+        })
+    }
+
+    /// The public half.
+    pub fn public(&self) -> PublicKey {
+        self.key.public()
+    }
+}
+
+impl Desk {
+    /// The key of one of the home's operators; without a name, the one that the home started with.
+    pub fn signer(&self, name: Option<&str>) -> Result<Signer> {
+        let name = name.unwrap_or(FIRST_OPERATOR);
+        Signer::from_file(&self.home().operator_key_path(checked(name)?))
+    }
+
+    /// Makes a key in the home for a new operator.
+    pub fn add_operator(&self, name: &str) -> Result<Operator> {
+        let key = create_key(&self.home().operator_key_path(checked(name)?))?.public();
+        let operator = Operator {
+            name: name.into(),
+            key,
+        };
+        let event = Event::Operator(operator.clone());
+        self.committer
+            .run(move |ledger| ledger.append(event, None).map(drop))?;
+        Ok(operator)
+    }
+}
+
+fn checked(name: &str) -> Result<&str> {
+    let plain = name.starts_with(char::is_alphanumeric)
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.@".contains(c));
+    plain.then_some(name).ok_or(GateError::Invalid(
+        "an operator's name has only letters, digits and `-_.@`".into(),
+    ))
+}

@@ -1,0 +1,285 @@
+//! The way in.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use portcullis_gate_core::{Call, Digest, Millis};
+use portcullis_judge::{Assessment, Facts, Verdict};
+use portcullis_receipt::event::{HoldId, Outcome, Status};
+use portcullis_receipt::{Event, Receipt};
+use portcullis_store::{Kept, Store};
+
+use crate::committer::Committer;
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::trial::Trial;
+use crate::{
+    Cause, Clock, Continuation, Decision, Denial, GateError, Home, Notice, PolicyFile, PolicyWatch,
+    Proposal, Site, Snapshot, Ticket, system_clock,
+};
+
+/// How long a hold waits for an answer, unless the policy says otherwise: one hour.
+pub const DEFAULT_HOLD_LIFETIME: Millis = 60 * 60 * 1000;
+/// How long argument values are kept, unless the policy says otherwise: seven days.
+pub const DEFAULT_RETENTION: Millis = 7 * 24 * 60 * 60 * 1000;
+
+/// How a gate is set up.
+#[derive(Clone)]
+pub struct GateOptions {
+    /// The entry point that receipts name, such as `proxy`.
+    pub entry: String,
+    /// What the console shows beside the entry point, such as a server's name.
+    pub label: Option<String>,
+    /// `$PROJECT` in the policy; the working folder if absent.
+    pub project: Option<PathBuf>,
+    /// The time.
+    pub clock: Clock,
+}
+
+impl GateOptions {
+    /// The defaults for an entry point.
+    pub fn new(entry: impl Into<String>) -> Self {
+        Self {
+            entry: entry.into(),
+            label: None,
+            project: None,
+            clock: system_clock(),
+        }
+    }
+}
+
+/// Decides calls under one policy. Share it between threads: callers that arrive together share a sync.
+pub struct Gate {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) committer: Arc<Committer>,
+    pub(crate) reader: Mutex<Option<Store>>,
+    policy: PolicyFile,
+    site: Site,
+}
+
+/// What a decision needs of its gate while another thread commits it.
+pub(crate) struct Shared {
+    pub entry: String,
+    pub secret: [u8; 32],
+    name: String,
+    /// The snapshot whose load is known to be in the log.
+    recorded: Mutex<Weak<Snapshot>>,
+}
+
+impl Gate {
+    /// Opens a gate. The home, with its keys, is made on first use.
+    pub fn open(home: Home, policy: PolicyFile, options: GateOptions) -> Result<Self> {
+        let GateOptions {
+            entry,
+            label,
+            project,
+            clock,
+        } = options;
+        let committer = Committer::open(home, clock)?;
+        let name = label.map_or(entry.clone(), |label| format!("{entry} {label}"));
+        let shared = Shared {
+            entry,
+            secret: committer.home.digest_secret()?,
+            name,
+            recorded: Mutex::default(),
+        };
+        let site = Site::new(Some(&committer.home), project.as_deref());
+        Ok(Self {
+            shared: Arc::new(shared),
+            committer,
+            reader: Mutex::default(),
+            policy,
+            site,
+        })
+    }
+
+    /// Decides a call and commits its receipt. Whatever goes wrong, the answer is a deny.
+    pub fn decide(&self, proposal: Proposal) -> Decision {
+        self.decide_awaiting(proposal, None)
+    }
+
+    pub(crate) fn decide_awaiting(&self, proposal: Proposal, awaited: Option<HoldId>) -> Decision {
+        let snapshot = self.policy();
+        let assess =
+            AssertUnwindSafe(|| snapshot.assess(&proposal.call, &proposal.definition, &self.site));
+        let (assessment, facts) = catch_unwind(assess).unwrap_or_else(|_| {
+            (
+                Verdict::deny("the gate failed while judging the call").into(),
+                Facts::default(),
+            )
+        });
+        self.commit(proposal, snapshot, assessment, facts, awaited)
+    }
+
+    /// Denies input that could not be made into a call, with a receipt. `call` gives what is known
+    /// of it. The reason must quote none of the input.
+    pub fn refuse(&self, call: Call, reason: &str) -> Denial {
+        match self.commit(
+            Proposal::new(call),
+            self.policy(),
+            Verdict::deny(reason).into(),
+            Facts::default(),
+            None,
+        ) {
+            Decision::Deny(denial) => denial,
+            Decision::Allow(_) | Decision::Hold(_) => fault(reason),
+        }
+    }
+
+    fn commit(
+        &self,
+        proposal: Proposal,
+        snapshot: Arc<Snapshot>,
+        assessment: Assessment,
+        facts: Facts,
+        awaited: Option<HoldId>,
+    ) -> Decision {
+        let trial = Trial::new(
+            Arc::clone(&self.shared),
+            Arc::clone(&snapshot),
+            proposal,
+            assessment,
+            facts,
+            awaited,
+        );
+        self.run_under(&snapshot, move |ledger| trial.conclude(ledger))
+            .unwrap_or_else(|error| {
+                Decision::Deny(fault(&format!(
+                    "its receipt could not be committed: {error}"
+                )))
+            })
+    }
+
+    /// Does work that cites a policy, after the receipt of that policy's load.
+    fn run_under<T: Send + 'static>(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        work: impl FnOnce(&mut Ledger<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.shared.recorded.lock().as_ptr() == Arc::as_ptr(snapshot) {
+            return self.committer.run(work);
+        }
+        let (shared, loaded) = (Arc::clone(&self.shared), Arc::clone(snapshot));
+        let value = self.committer.run(move |ledger| {
+            ledger.record_load(&loaded, &shared.name, 0)?;
+            work(ledger)
+        })?;
+        *self.shared.recorded.lock() = Arc::downgrade(snapshot);
+        Ok(value)
+    }
+
+    /// Records how a released call ended. The receipt shares a later sync.
+    pub fn finish(&self, ticket: Ticket, status: Status) {
+        self.record_outcome(ticket.seq, status);
+    }
+
+    /// Records that the tool asked for input, and gives what the call's next round needs.
+    pub fn pause(&self, ticket: Ticket) -> Continuation {
+        self.record_outcome(ticket.seq, Status::InputRequired);
+        ticket.next_round
+    }
+
+    fn record_outcome(&self, of: u64, status: Status) {
+        self.committer.defer(move |ledger| {
+            ledger
+                .append(Event::Outcome(Outcome { of, status }), None)
+                .map(drop)
+        });
+    }
+
+    /// Records the outcome of the call that was proposed with this `outcome_key`. False if no such
+    /// call was released, or its outcome is already recorded.
+    pub fn report(&self, outcome_key: &str, status: Status) -> Result<bool> {
+        let key = Digest::of(outcome_key);
+        self.committer.run(move |ledger| {
+            let released = ledger.tx.take_awaited(key)?;
+            Ok(released
+                .map(|of| ledger.append(Event::Outcome(Outcome { of, status }), None))
+                .transpose()?
+                .is_some())
+        })
+    }
+
+    /// Commits an edge's own account of its work. `material` is kept beside the receipt for as long
+    /// as argument values are.
+    pub fn record(&self, event: Event, material: Vec<u8>) -> Result<Receipt> {
+        if !matches!(event, Event::MergeReview(_) | Event::FixProof(_)) {
+            return Err(GateError::Invalid(
+                "only the gate itself records such an event".into(),
+            ));
+        }
+        let snapshot = self.policy();
+        let retention = snapshot.retention();
+        self.run_under(&snapshot, move |ledger| {
+            let kept = Kept {
+                bytes: &material,
+                until: ledger.now.saturating_add(retention),
+            };
+            Ok(ledger.append(event, Some(kept))?.receipt)
+        })
+    }
+
+    /// Returns once every outcome is on disk. Dropping the gate does this too.
+    pub fn flush(&self) -> Result<()> {
+        self.committer.flush()
+    }
+
+    /// The policy as it is on disk now.
+    pub fn policy(&self) -> Arc<Snapshot> {
+        self.policy.current()
+    }
+
+    /// The home.
+    pub fn home(&self) -> &Home {
+        &self.committer.home
+    }
+
+    /// False if the call would be denied whatever its arguments, so that a listing can leave its
+    /// tool out. A broken policy hides nothing, so that its denials are seen.
+    pub fn could_admit(&self, call: &Call) -> bool {
+        self.policy()
+            .policy
+            .as_ref()
+            .ok()
+            .is_none_or(|policy| policy.rules.could_admit(call))
+    }
+
+    /// For a gate that stays up: records each reload as it happens, and then calls `reloaded`.
+    pub fn watch(&self, reloaded: impl Fn(&Arc<Snapshot>) + Send + 'static) -> Result<PolicyWatch> {
+        let (committer, shared) = (Arc::downgrade(&self.committer), Arc::clone(&self.shared));
+        let record = move |snapshot: &Arc<Snapshot>| {
+            let (shared, snapshot) = (Arc::clone(&shared), Arc::clone(snapshot));
+            // If this fails, the next decision records the load, or is denied.
+            let _ = committer.upgrade().map(|it| {
+                it.run(move |ledger| {
+                    ledger.record_load(&snapshot, &shared.name, std::process::id())
+                })
+            });
+        };
+        record(&self.policy());
+        let watch = self.policy.watch(move |snapshot| {
+            record(snapshot);
+            reloaded(snapshot);
+        });
+        watch.map_err(GateError::file(self.home().path()))
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        // An outcome that cannot be written reads as unknown.
+        let _ = self.flush();
+    }
+}
+
+fn fault(reason: &str) -> Denial {
+    Denial {
+        notice: Notice {
+            reason: reason.into(),
+            ..Notice::default()
+        },
+        cause: Cause::Fault,
+    }
+}

@@ -1,0 +1,56 @@
+//! The one enforcement point of Portcullis. A [`Gate`] gathers facts, judges a call, commits the
+//! receipt and only then issues a [`Permit`]. Every other way out is a hold or a deny.
+//!
+//! ```
+//! use portcullis_gate::{Decision, Gate, GateOptions, Home, PolicyFile, Proposal};
+//! use portcullis_gate_core::Call;
+//! use portcullis_receipt::event::Status;
+//! use serde_json::json;
+//!
+//! let folder = tempfile::tempdir()?;
+//! let policy = PolicyFile::fixed("example", None, r#"
+//!     version = 1
+//!     rule = [{ id = "small", effect = "allow", tool = "pay", args.amount.max = 500 }]
+//! "#);
+//! let gate = Gate::open(Home::at(folder.path())?, policy, GateOptions::new("example"))?;
+//!
+//! let pay = |amount| gate.decide(Proposal::new(Call::tool("pay", json!({ "amount": amount }))));
+//! assert!(matches!(pay(501), Decision::Deny(_)));
+//! if let Decision::Allow(permit) = pay(20) {
+//!     let released = permit.release();
+//!     println!("paying {}", released.call.arguments["amount"]);
+//!     gate.finish(released.ticket, Status::Ok);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod approvals;
+mod committer;
+mod decision;
+mod desk;
+mod error;
+mod gate;
+mod home;
+mod keyring;
+mod ledger;
+mod links;
+mod pins;
+mod policy;
+mod private;
+mod site;
+mod trial;
+mod waiting;
+
+pub use decision::{
+    Cause, Cited, Continuation, Decision, Denial, Held, Notice, Permit, Proposal, Released, Ticket,
+};
+pub use desk::{Answer, Desk, Gauge, Signer};
+pub use error::GateError;
+pub use gate::{DEFAULT_HOLD_LIFETIME, DEFAULT_RETENTION, Gate, GateOptions};
+pub use home::Home;
+pub use ledger::{Clock, system_clock};
+pub use policy::{PolicyError, PolicyFile, PolicyWatch, SHIPPED, Snapshot};
+pub use portcullis_judge::Definition;
+pub use private::Private;
+pub use site::Site;
+pub use trial::MAX_OPEN_HOLDS;

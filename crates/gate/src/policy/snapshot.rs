@@ -1,0 +1,202 @@
+//! One whole policy, as it was at one moment.
+
+use std::path::Path;
+use std::thread::sleep;
+
+use portcullis_gate_core::paths::Folders;
+use portcullis_gate_core::{Call, Digest, LoadError, Millis, PathFacts, Policy};
+use portcullis_judge::{Assessment, Brief, Definition, Facts, Guarded};
+use portcullis_receipt::event::PolicyLoad;
+
+use super::sources::{SETTLE, SHIPPED_PREFIX, Sources, shipped};
+use crate::DEFAULT_RETENTION;
+use crate::links::DiskLinks;
+use crate::site::{Site, spellings};
+
+/// How often a file that keeps changing is read before calls are denied.
+const MAX_READS: usize = 6;
+
+/// Why there is no policy.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum PolicyError {
+    /// Its file could not be read.
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+    /// Its text is not a policy.
+    #[error(transparent)]
+    Invalid(LoadError),
+}
+
+/// A policy, or the reason that there is none. Each decision uses one snapshot throughout.
+#[derive(Debug)]
+pub struct Snapshot {
+    /// The policy's path or name.
+    pub name: String,
+    /// The policy.
+    pub policy: Result<Policy, PolicyError>,
+    /// What the receipt of this load says.
+    pub load: PolicyLoad,
+    folder: Option<String>,
+    sources: Sources,
+    settings: Vec<String>,
+}
+
+impl Snapshot {
+    pub(super) fn read(path: &Path) -> Self {
+        let name = path.to_string_lossy();
+        if name.starts_with(SHIPPED_PREFIX) {
+            let policy = shipped(&name)
+                .map_err(PolicyError::Unreadable)
+                .and_then(|text| load(&text, &mut shipped));
+            return Self::new(&name, None, policy, Sources::default());
+        }
+        let mut reads_left = MAX_READS;
+        loop {
+            let mut sources = Sources::default();
+            let text = sources
+                .read(path)
+                .map_err(|error| PolicyError::Unreadable(error.to_string()));
+            let mut policy = text.and_then(|text| load_beside(path, &text, &mut sources));
+            sleep(sources.unsettled_for());
+            if sources.have_changed() {
+                reads_left -= 1;
+                if reads_left > 0 {
+                    continue;
+                }
+                policy = Err(PolicyError::Unreadable("it is still being written".into()));
+            }
+            return Self::new(&name, path.parent().and_then(Path::to_str), policy, sources);
+        }
+    }
+
+    pub(super) fn reread(&self) -> Self {
+        // An editor that saves by moving the old file away leaves a gap that is no fault.
+        if self.files().any(|path| !path.exists()) {
+            sleep(SETTLE);
+        }
+        Self::read(self.files().next().unwrap_or(Path::new(&self.name)))
+    }
+
+    pub(super) fn of_text(name: &str, folder: Option<&str>, text: &str) -> Self {
+        Self::new(name, folder, load(text, &mut shipped), Sources::default())
+    }
+
+    fn new(
+        name: &str,
+        folder: Option<&str>,
+        policy: Result<Policy, PolicyError>,
+        sources: Sources,
+    ) -> Self {
+        let load = PolicyLoad {
+            path: name.into(),
+            policy: policy.as_ref().ok().map(|policy| policy.source.digest()),
+            error: policy
+                .as_ref()
+                .err()
+                .map(|error| format!("{name}: {error}")),
+        };
+        let settings = sources.paths().flat_map(spellings).collect();
+        Self {
+            name: name.into(),
+            policy,
+            load,
+            folder: folder.map(Into::into),
+            sources,
+            settings,
+        }
+    }
+
+    /// Whether `text` would load as the content of the policy file at `path`.
+    pub fn try_text(path: &Path, text: &str) -> Result<Policy, PolicyError> {
+        load_beside(path, text, &mut Sources::default())
+    }
+
+    /// The digest that receipts cite, if the policy loaded.
+    pub fn digest(&self) -> Option<Digest> {
+        self.load.policy
+    }
+
+    /// The policy's own file, and then those that it includes.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.sources.paths()
+    }
+
+    pub(crate) fn retention(&self) -> Millis {
+        self.policy
+            .as_ref()
+            .ok()
+            .and_then(|policy| policy.keep_values_for)
+            .unwrap_or(DEFAULT_RETENTION)
+    }
+
+    pub(super) fn is_stale(&self) -> bool {
+        self.sources.have_changed()
+    }
+
+    /// Judges a call against the real disk, without the store. This releases nothing.
+    pub fn assess(&self, call: &Call, definition: &Definition, site: &Site) -> (Assessment, Facts) {
+        let mut folders = Folders {
+            policy: self.folder.clone(),
+            project: site.project.clone(),
+            home: site.user_home.clone(),
+            base: None,
+        };
+        let relative_to = self
+            .policy
+            .as_ref()
+            .ok()
+            .and_then(|policy| policy.relative_to.as_ref());
+        folders.base = match &call.cwd {
+            Some(cwd) => Some(cwd.clone()).filter(|cwd| cwd.starts_with('/')),
+            None => relative_to.and_then(|root| root.absolute(&folders)),
+        };
+        let guarded = Guarded {
+            home: site.gate_home.clone(),
+            settings: self.settings.clone(),
+        };
+        let links = DiskLinks::default();
+        let policy = self
+            .policy
+            .as_ref()
+            .map_err(|_| self.load.error.as_deref().unwrap_or_default());
+        let paths = PathFacts {
+            links: &links,
+            folders: &folders,
+        };
+        let assessment = Brief {
+            call,
+            definition,
+            policy,
+            paths,
+            guarded: &guarded,
+        }
+        .assess();
+        let facts = Facts {
+            cwd: call.cwd.clone(),
+            folders,
+            links: links.into_recorded(),
+            guarded,
+            ..Facts::default()
+        };
+        (assessment, facts)
+    }
+}
+
+fn load_beside(path: &Path, text: &str, sources: &mut Sources) -> Result<Policy, PolicyError> {
+    load(text, &mut |name| {
+        if name.contains(['/', '.']) {
+            sources
+                .read(&path.with_file_name("").join(name))
+                .map_err(|error| error.to_string())
+        } else {
+            shipped(name)
+        }
+    })
+}
+
+fn load(
+    text: &str,
+    include: &mut dyn FnMut(&str) -> Result<String, String>,
+) -> Result<Policy, PolicyError> {
+    Policy::load(text, include).map_err(PolicyError::Invalid)
+}

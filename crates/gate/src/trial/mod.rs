@@ -1,0 +1,134 @@
+//! The part of a decision that happens under the write lock: totals, holds and the receipt.
+
+mod course;
+mod effect;
+mod record;
+
+use std::sync::Arc;
+
+pub use course::MAX_OPEN_HOLDS;
+use portcullis_gate_core::{Digest, Policy, json};
+use portcullis_judge::{Assessment, Charge, Facts, Standing};
+use portcullis_receipt::event::HoldId;
+use portcullis_store::Counter;
+
+use crate::error::Result;
+use crate::gate::Shared;
+use crate::ledger::Ledger;
+use crate::{Decision, Proposal, Snapshot};
+
+/// An assessed call on its way to a receipt.
+pub(crate) struct Trial {
+    gate: Arc<Shared>,
+    snapshot: Arc<Snapshot>,
+    proposal: Proposal,
+    assessment: Assessment,
+    facts: Facts,
+    binding: Digest,
+    /// The hold that the caller has been waiting on.
+    awaited: Option<HoldId>,
+}
+
+impl Trial {
+    pub fn new(
+        gate: Arc<Shared>,
+        snapshot: Arc<Snapshot>,
+        proposal: Proposal,
+        assessment: Assessment,
+        facts: Facts,
+        awaited: Option<HoldId>,
+    ) -> Self {
+        let binding = binding(&gate.secret, &proposal, &assessment);
+        Self {
+            gate,
+            snapshot,
+            proposal,
+            assessment,
+            facts,
+            binding,
+            awaited,
+        }
+    }
+
+    /// The result must not reach the caller unless the transaction commits.
+    pub fn conclude(mut self, ledger: &mut Ledger<'_>) -> Result<Decision> {
+        self.proposal
+            .continuation
+            .take_if(|earlier| earlier.binding != self.binding || earlier.expires_at <= ledger.now);
+        self.facts.standing = self.standing(ledger)?;
+        let mut verdict = self.assessment.settle(&self.facts.standing);
+        let course = self.course(ledger, &mut verdict)?;
+        let receipt = self.append(ledger, &verdict, &course)?;
+        self.carry_out(ledger, verdict, course, receipt)
+    }
+
+    fn policy(&self) -> Option<&Policy> {
+        self.snapshot.policy.as_ref().ok()
+    }
+
+    fn standing(&self, ledger: &Ledger<'_>) -> Result<Standing> {
+        let call = &self.proposal.call;
+        let mut standing = Standing {
+            stopped: ledger.tx.is_stopped(&call.agent)?,
+            paid: self.proposal.continuation.is_some(),
+            ..Standing::default()
+        };
+        if let Some(tool) = self.proposal.definition.tool()
+            && !ledger.sight(call.server.as_deref().unwrap_or_default(), tool)?
+        {
+            standing.changed_definition = Some(tool.digest());
+        }
+        for charge in &self.assessment.charges {
+            standing.used.push(ledger.tx.used(
+                self.counter(charge),
+                ledger.now.saturating_sub(charge.total.per),
+            )?);
+        }
+        Ok(standing)
+    }
+
+    fn counter(&self, charge: &Charge) -> Counter {
+        let owner = charge
+            .link
+            .map_or_else(|| self.snapshot.name.clone(), |link| link.to_string());
+        let parts: Vec<_> = [&self.gate.secret[..]]
+            .into_iter()
+            .chain(charge.part.iter().map(String::as_bytes))
+            .collect();
+        Counter {
+            limit: limit_key(&owner, &charge.id, charge.is_repeat),
+            part: Digest::of_parts(&parts),
+        }
+    }
+}
+
+/// Names a limit's totals: they belong to a policy's path or a link, and so survive reloads.
+pub(crate) fn limit_key(owner: &str, id: &str, is_repeat: bool) -> Digest {
+    Digest::of_parts(&[owner.as_bytes(), id.as_bytes(), &[is_repeat.into()]])
+}
+
+/// What makes two calls the same call, for an approval. The session is not part of it.
+fn binding(
+    secret: &[u8; 32],
+    Proposal {
+        call, definition, ..
+    }: &Proposal,
+    assessment: &Assessment,
+) -> Digest {
+    let optional = |text: &'_ Option<String>| text.clone().unwrap_or_default();
+    let definition = definition
+        .tool()
+        .map(|tool| tool.digest())
+        .unwrap_or_default();
+    Digest::of_parts(&[
+        secret,
+        call.agent.as_bytes(),
+        optional(&call.server).as_bytes(),
+        call.method.as_bytes(),
+        call.name().as_bytes(),
+        &definition.0,
+        json::canonical(&call.arguments).as_bytes(),
+        optional(&call.cwd).as_bytes(),
+        assessment.redirected.join("\0").as_bytes(),
+    ])
+}

@@ -1,0 +1,107 @@
+//! A decision's receipt.
+
+use portcullis_gate_core::hold::{APPROVAL_LIFETIME, Hold, HoldState};
+use portcullis_gate_core::text;
+use portcullis_judge::{MAX_NAME_LENGTH, Verdict};
+use portcullis_receipt::event::{self, HoldStep, HoldTerms};
+use portcullis_receipt::{Event, Opening};
+use portcullis_store::{Kept, StoreError};
+
+use super::Trial;
+use super::course::Course;
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::{Cited, Private, keyring};
+
+/// The longest reason in a receipt, in bytes.
+const MAX_REASON_LENGTH: usize = 2000;
+
+impl Trial {
+    pub(super) fn append(
+        &self,
+        ledger: &mut Ledger<'_>,
+        verdict: &Verdict,
+        course: &Course,
+    ) -> Result<Cited> {
+        let call = &self.proposal.call;
+        let facts = serde_json::to_value(&self.facts).map_err(StoreError::damaged)?;
+        let opening = Opening {
+            salt: keyring::random()?,
+            arguments: &call.arguments,
+            facts: &facts,
+        };
+        let name = |name: &String| text::clip(name, MAX_NAME_LENGTH).into_owned();
+        let decision = event::Decision {
+            decision: verdict.effect,
+            rule: verdict.rule.clone(),
+            reason: text::clip(&verdict.reason, MAX_REASON_LENGTH).into(),
+            entry: self.gate.entry.clone(),
+            agent: name(&call.agent),
+            server: call.server.as_ref().map(name),
+            session: call.session.as_ref().map(name),
+            method: name(&call.method),
+            tool: call.tool.as_ref().map(name),
+            commitment: opening.commitment(),
+            policy: self.snapshot.digest(),
+            schema: self.proposal.definition.tool().map(|tool| tool.digest()),
+            proof: None,
+            chain: Vec::new(),
+            hold: self.hold_step(course),
+            continues: self
+                .proposal
+                .continuation
+                .as_ref()
+                .map(|earlier| earlier.first),
+        };
+        let mut until = ledger.now.saturating_add(self.snapshot.retention());
+        if let Course::Open(hold) = course
+            && hold.state.is_open()
+        {
+            until = until.max(hold.expires_at.saturating_add(APPROVAL_LIFETIME));
+        }
+        let bytes = Private::encode(&opening, verdict.detail.as_deref())?;
+        let appended = ledger.append(
+            Event::Decision(Box::new(decision)),
+            Some(Kept {
+                bytes: &bytes,
+                until,
+            }),
+        )?;
+        Ok(Cited {
+            seq: appended.seq,
+            id: appended.id,
+        })
+    }
+
+    fn hold_step(&self, course: &Course) -> Option<HoldStep> {
+        match course {
+            Course::Run(record) => record.as_ref().map(|record| HoldStep::Released {
+                id: record.id.clone(),
+                binding: self.binding,
+            }),
+            Course::Open(hold) => {
+                let Hold {
+                    requester,
+                    grounds,
+                    expires_at,
+                    ..
+                } = hold.clone();
+                let terms = HoldTerms {
+                    binding: self.binding,
+                    requester,
+                    grounds,
+                    expires_at,
+                };
+                Some(if hold.state == HoldState::Delegated {
+                    HoldStep::Delegated(terms)
+                } else {
+                    HoldStep::Opened(terms)
+                })
+            }
+            Course::Join(record) => Some(HoldStep::Joined(record.id.clone())),
+            Course::Refuse(_, record) => record
+                .as_ref()
+                .map(|record| HoldStep::Ended(record.id.clone())),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! No call leaves without its receipt, and the log stays one chain.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use portcullis_gate::{Cause, Desk, Gate, GateOptions, Home, PolicyFile, Proposal};
+use portcullis_gate_core::{Call, Effect};
+use portcullis_receipt::Event;
+use portcullis_receipt::event::{Outcome, Status};
+use serde_json::json;
+
+use crate::rig::{ALLOW_ALL, Expect, HOLD_ALL, MINUTE, Rig, runs};
+
+#[test]
+fn the_receipt_is_there_before_the_permit_and_the_outcome_follows() {
+    let rig = Rig::new(ALLOW_ALL);
+    let released = rig.pay(5).allowed().release();
+    let seq = released.notice.receipt.unwrap().seq;
+    let decision = rig.desk.decision(seq).unwrap().unwrap();
+    assert_eq!(
+        (decision.decision, decision.rule.as_deref(), decision.schema),
+        (Effect::Allow, Some("all"), None)
+    );
+    assert!(
+        rig.desk
+            .store()
+            .document(decision.policy.unwrap())
+            .unwrap()
+            .is_some()
+    );
+
+    rig.gate.finish(released.ticket, Status::Error);
+    assert_eq!(
+        rig.events().last(),
+        Some(&Event::Outcome(Outcome {
+            of: seq,
+            status: Status::Error
+        }))
+    );
+}
+
+#[test]
+fn a_call_whose_receipt_cannot_be_written_is_denied_and_not_charged() {
+    let rig = Rig::new(&format!(
+        "{ALLOW_ALL}\nlimit = [{{ id = 'one', tool = 'pay', max = 1, per = '1h' }}]"
+    ));
+    let database = rig.database();
+    for table in ["receipts", "charges"] {
+        let fail = format!(
+            "CREATE TRIGGER fault BEFORE INSERT ON {table} BEGIN SELECT raise(FAIL, 'disk is full'); END"
+        );
+        database.execute(&fail, ()).unwrap();
+        let denial = rig.pay(5).denied("could not be committed");
+        assert_eq!((denial.cause, denial.notice.receipt), (Cause::Fault, None));
+        database.execute("DROP TRIGGER fault", ()).unwrap();
+    }
+    runs(rig.pay(5));
+    assert!(matches!(
+        rig.events()[..],
+        [Event::Key(_), Event::Policy(_), Event::Decision(_)]
+    ));
+}
+
+#[test]
+fn a_store_that_stays_locked_denies_and_then_recovers() {
+    let rig = Rig::new(ALLOW_ALL);
+    let database = rig.database();
+    database.execute("BEGIN IMMEDIATE", ()).unwrap();
+    rig.pay(5).denied("locked");
+    drop(database);
+    runs(rig.pay(5));
+}
+
+#[test]
+fn a_panic_while_committing_denies_and_spoils_nothing() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    let rig = Rig::new(ALLOW_ALL);
+    let broken = Arc::new(AtomicBool::new(true));
+    let fails = Arc::clone(&broken);
+    let clock = Arc::new(move || {
+        if fails.load(Ordering::SeqCst) {
+            panic!("no clock")
+        } else {
+            0
+        }
+    });
+    let policy = PolicyFile::open(rig.path("conf/policy.toml"));
+    let gate = Gate::open(
+        rig.desk.home().clone(),
+        policy,
+        GateOptions {
+            clock,
+            ..GateOptions::new("test")
+        },
+    )
+    .unwrap();
+    let decide = || gate.decide(Proposal::new(Call::tool("pay", json!({}))));
+    decide().denied("could not be committed");
+    broken.store(false, Ordering::SeqCst);
+    runs(decide());
+}
+
+#[test]
+fn gates_that_start_together_on_a_fresh_home_write_one_chain() {
+    let folder = tempfile::tempdir().unwrap();
+    let home = Home::at(folder.path().join("home")).unwrap();
+    let work = || {
+        let policy = PolicyFile::fixed("all", None, &format!("version = 1\n{ALLOW_ALL}"));
+        let gate = Gate::open(home.clone(), policy, GateOptions::new("test")).unwrap();
+        (0..10).for_each(|_| runs(gate.decide(Proposal::new(Call::tool("pay", json!({}))))));
+    };
+    std::thread::scope(|scope| (0..20).for_each(|_| drop(scope.spawn(work))));
+
+    let desk = Desk::open(home).unwrap();
+    let receipts = desk.store().receipts(0..1000).unwrap();
+    assert_eq!(receipts.len(), 202);
+    assert!(
+        receipts
+            .windows(2)
+            .all(|pair| pair[1].body().unwrap().prev == pair[0].id())
+    );
+    desk.checkpoint().unwrap();
+    assert_eq!(
+        desk.tallies()
+            .unwrap()
+            .0
+            .iter()
+            .map(|tally| tally.count)
+            .sum::<u64>(),
+        200
+    );
+}
+
+#[test]
+fn no_receipt_holds_a_value_and_the_home_is_private() {
+    let rig = Rig::new(
+        "rule = [{ id = 'known', effect = 'allow', tool = 'login', only_args = ['user'], args.user.one_of = ['a', 'b'] }]",
+    );
+    rig.call("login", json!({ "user": "hunter2", "hunter3": 1 }))
+        .denied("args.user fails `one_of`");
+    let receipts = rig.desk.store().receipts(0..10).unwrap();
+    assert!(
+        receipts
+            .iter()
+            .all(|receipt| !String::from_utf8_lossy(&receipt.bytes).contains("hunter"))
+    );
+
+    for file in [
+        "",
+        "portcullis.db",
+        "portcullis.db-wal",
+        "keys/log.key",
+        "keys/operators/operator.key",
+    ] {
+        assert_eq!(
+            fs::metadata(rig.path("home").join(file))
+                .unwrap()
+                .permissions()
+                .mode()
+                & 0o077,
+            0,
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn values_expire_but_not_while_their_hold_is_open() {
+    let rig = Rig::new(&format!("keep_values_for = '1m'\n{HOLD_ALL}"));
+    let held = rig.pay(5).held().notice.receipt.unwrap().seq;
+    let denied = rig
+        .gate
+        .refuse(Call::tool("pay", json!({ "amount": 6 })), "refused")
+        .notice
+        .receipt
+        .unwrap()
+        .seq;
+    let stored = |seq| rig.desk.store().kept(seq, 0).unwrap().is_some();
+
+    rig.advance(2 * MINUTE);
+    rig.desk.checkpoint().unwrap();
+    assert_eq!((stored(held), stored(denied)), (true, false));
+    rig.advance(70 * MINUTE);
+    rig.desk.checkpoint().unwrap();
+    assert!(!stored(held));
+}
+
+#[test]
+fn a_running_gate_follows_a_rotation() {
+    let rig = Rig::new(ALLOW_ALL);
+    runs(rig.pay(1));
+    rig.desk.rotate().unwrap();
+    let key = rig.desk.rotate().unwrap();
+    let seq = rig.pay(2).notice().receipt.unwrap().seq;
+    assert!(
+        rig.desk
+            .store()
+            .receipt(seq)
+            .unwrap()
+            .unwrap()
+            .is_signed_by(&key.receipt)
+    );
+}
+
+#[test]
+fn a_damaged_key_or_a_lost_store_is_never_replaced() {
+    let rig = Rig::new(ALLOW_ALL);
+    let decide = || {
+        rig.reopen()
+            .decide(Proposal::new(Call::tool("pay", json!({}))))
+    };
+    let (log, saved) = (rig.path("home/keys/log.key"), rig.path("saved.key"));
+    fs::rename(&log, &saved).unwrap();
+    decide().denied("log.key");
+    fs::copy(rig.path("home/keys/issuer.key"), &log).unwrap();
+    decide().denied("is damaged");
+    fs::rename(&saved, &log).unwrap();
+    runs(decide());
+
+    rig.database().execute("DELETE FROM receipts", ()).unwrap();
+    rig.pay(1).denied("no receipts");
+}
+
+#[test]
+fn the_gate_signs_nothing_on_top_of_an_edit() {
+    let rig = Rig::new(ALLOW_ALL);
+    (0..3).for_each(|amount| runs(rig.pay(amount)));
+    let edit = "UPDATE receipts SET bytes = CAST(replace(CAST(bytes AS TEXT), 'allow', 'deny') AS BLOB) WHERE seq = ?";
+    rig.database().execute(edit, [3]).unwrap();
+    assert!(
+        rig.desk
+            .checkpoint()
+            .unwrap_err()
+            .to_string()
+            .contains("changed or removed")
+    );
+    rig.database().execute(edit, [4]).unwrap();
+    rig.reopen()
+        .decide(Proposal::new(Call::tool("pay", json!({}))))
+        .denied("not signed by the log's key");
+}

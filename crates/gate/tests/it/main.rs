@@ -1,0 +1,18 @@
+//! The gate through its public interface, on a real store and disk.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    reason = "a test fails by panicking"
+)]
+
+mod approvals;
+mod guard;
+mod holds;
+mod limits;
+mod log;
+mod paths;
+mod pins;
+mod reload;
+mod rig;
