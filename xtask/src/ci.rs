@@ -3,16 +3,17 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::layers;
+use crate::{layers, scripts, system_test};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     layers::check(sh)?;
+    scripts::check(sh)?;
     cmd!(
         sh,
         "cargo clippy --workspace --all-targets --locked -- -D warnings"
     )
     .run()?;
     cmd!(sh, "cargo test --workspace --locked").run()?;
-    Ok(())
+    system_test::run(sh, &[])
 }

@@ -1,0 +1,12 @@
+//! Tests of the built `portcullis` command.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::string_slice,
+    reason = "a test fails by panicking"
+)]
+
+mod sandbox;
+mod stop;
