@@ -1,5 +1,6 @@
 //! Builds, checks and measures the workspace: `cargo xtask --help`.
 
+mod bench;
 mod ci;
 mod layers;
 mod scripts;
@@ -14,6 +15,11 @@ use clap::Parser;
 enum Task {
     /// Set up what is needed, then run every check and test
     Ci,
+    /// Time Portcullis beside its peers, and exit 1 if a target is missed
+    Bench {
+        /// Which sections [default: all]
+        sections: Vec<String>,
+    },
     /// Drive the built gate with real clients and servers
     SystemTest {
         /// Passed on to pytest
@@ -26,6 +32,7 @@ fn main() -> anyhow::Result<()> {
     let sh = workspace::shell()?;
     match Task::parse() {
         Task::Ci => ci::run(&sh),
+        Task::Bench { sections } => bench::run(&sh, &sections),
         Task::SystemTest { pytest_args } => system_test::run(&sh, &pytest_args),
     }
 }

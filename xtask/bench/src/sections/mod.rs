@@ -1,0 +1,12 @@
+//! One module for each part of the product that is timed.
+
+mod commit;
+mod decision;
+
+use anyhow::Result;
+
+use crate::Bench;
+
+type Section = fn(&mut Bench) -> Result<()>;
+
+pub const SECTIONS: &[(&str, Section)] = &[("decision", decision::run), ("commit", commit::run)];
