@@ -5,6 +5,7 @@ mod call;
 pub mod condition;
 mod decide;
 mod decimal;
+pub mod declaration;
 mod digest;
 pub mod hold;
 pub mod json;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::declaration::Declarations;
 use crate::hold::Operator;
 use crate::paths::Root;
 use crate::signing::PublicKey;
@@ -19,6 +20,8 @@ pub struct Policy {
     pub rules: RuleSet,
     /// Its limits, with those of its includes.
     pub limits: Vec<Limit>,
+    /// What its tools' arguments and the programs they run mean.
+    pub declarations: Declarations,
     /// What the prover should show.
     pub claims: Vec<Claim>,
     /// Its `[[test]]` cases.

@@ -3,6 +3,7 @@
 
 mod cases;
 mod conditions;
+mod declarations;
 mod entries;
 mod error;
 mod files;
@@ -39,6 +40,9 @@ const POLICY_KEYS: &[&str] = &[
     "issuers",
     "provers",
     "require",
+    "tools",
+    "programs",
+    "variables",
 ];
 const REQUIRE_KEYS: &[&str] = &["capability", "proof"];
 
@@ -93,6 +97,7 @@ fn read(files: &Files<'_>) -> Policy {
     Policy {
         rules: RuleSet::new(rules),
         limits,
+        declarations: declarations::read(files),
         claims: own.map(claims).unwrap_or_default(),
         cases: cases.flat_map(cases::case).collect(),
         relative_to: files.setting("relative_to").and_then(|it| it.parsed().ok()),
