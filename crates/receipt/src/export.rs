@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use crate::tree::Gap;
-use crate::{Checkpoint, Disclosure, Frontier, LogKeys, Receipt, VERSION};
+use crate::{Checkpoint, Disclosure, Event, Frontier, LogKeys, Receipt, VERSION};
 
 /// The longest line that an export may have, in bytes.
 pub const MAX_LINE: usize = 128 << 20;
@@ -38,7 +38,7 @@ pub struct Document {
 }
 
 /// What a document is.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DocumentKind {
     /// A policy with its includes.
@@ -49,6 +49,33 @@ pub enum DocumentKind {
     Proof,
     /// One link of a capability.
     Link,
+}
+
+/// The documents that an event cites, which an export of its receipt must hold.
+pub fn citations(event: &Event) -> impl Iterator<Item = (DocumentKind, Digest)> {
+    let (policy, schema, proof, chain) = match event {
+        Event::Decision(call) => (call.policy, call.schema, call.proof, &call.chain[..]),
+        Event::Policy(load) => (load.policy, None, None, &[][..]),
+        Event::MergeReview(review) => (review.policy, None, None, &[][..]),
+        Event::Pin(pin) => (None, Some(pin.schema), None, &[][..]),
+        Event::Outcome(_)
+        | Event::Approval(_)
+        | Event::Cancellation { .. }
+        | Event::Stop(_)
+        | Event::Revocation { .. }
+        | Event::Operator(_)
+        | Event::Key(_)
+        | Event::FixProof(_) => (None, None, None, &[][..]),
+    };
+    let single = [
+        (DocumentKind::Policy, policy),
+        (DocumentKind::Schema, schema),
+        (DocumentKind::Proof, proof),
+    ];
+    let present = single
+        .into_iter()
+        .filter_map(|(kind, digest)| Some((kind, digest?)));
+    present.chain(chain.iter().map(|link| (DocumentKind::Link, *link)))
 }
 
 /// Every line but a receipt's, which has [a fixed frame](Receipt::to_line).

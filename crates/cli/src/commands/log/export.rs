@@ -1,0 +1,76 @@
+//! `log export`.
+
+use std::io::{self, BufWriter};
+use std::path::PathBuf;
+
+use miette::{IntoDiagnostic, Result};
+use portcullis_gate::{GateError, Selection};
+use portcullis_receipt::Reveal;
+
+use super::{find, read_checkpoint};
+use crate::options::Global;
+use crate::output::{Exit, Unwritten};
+
+const WRITE_BUFFER: usize = 256 << 10;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The number of the first receipt [default: 0]
+    #[arg(long, value_name = "SEQ")]
+    from: Option<u64>,
+    /// The number of the last receipt [default: the newest]
+    #[arg(long, value_name = "SEQ")]
+    to: Option<u64>,
+    /// One receipt, by its number or the start of its id
+    #[arg(long, conflicts_with_all = ["from", "to"])]
+    receipt: Option<String>,
+    /// Reveal this argument of that receipt's call; may be repeated
+    #[arg(long, value_name = "ARGUMENT", requires = "receipt", conflicts_with_all = ["from", "to"])]
+    disclose: Vec<String>,
+    /// Reveal all of that call's arguments and facts, so that `verify` decides it again
+    #[arg(long, requires = "receipt", conflicts_with_all = ["from", "to", "disclose"])]
+    disclose_all: bool,
+    /// Make a partial export comparable with this checkpoint, which the verifier holds
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let kept = self
+            .checkpoint
+            .as_deref()
+            .map(read_checkpoint)
+            .transpose()?;
+        let desk = global.desk()?;
+        let one = self
+            .receipt
+            .as_ref()
+            .map(|name| find(desk.store(), name))
+            .transpose()?
+            .map(|(seq, _)| seq);
+        let (first, last) = (
+            one.or(self.from).unwrap_or(0),
+            one.or(self.to).unwrap_or(u64::MAX),
+        );
+        let selection = Selection {
+            receipts: Some(first..last.saturating_add(1)),
+            disclose: one.zip(self.reveal()),
+            kept_checkpoint: kept.map(|(_, checkpoint)| checkpoint.size),
+        };
+        match desk.export(
+            &selection,
+            BufWriter::with_capacity(WRITE_BUFFER, io::stdout().lock()),
+        ) {
+            Err(GateError::Output(error)) => Err(Unwritten(error).into()),
+            written => written.map(|()| Exit::Yes).into_diagnostic(),
+        }
+    }
+
+    fn reveal(self) -> Option<Reveal> {
+        if self.disclose_all {
+            return Some(Reveal::Everything);
+        }
+        (!self.disclose.is_empty()).then(|| Reveal::Arguments(self.disclose.into_iter().collect()))
+    }
+}

@@ -1,0 +1,212 @@
+//! One receipt as a line of text, a record of CSV or a flat object.
+
+use jiff::Timestamp;
+use miette::{IntoDiagnostic, Result};
+use portcullis_gate_core::Digest;
+use portcullis_gate_core::text::printable;
+use portcullis_receipt::event::{Decision, HoldStep};
+use portcullis_receipt::{Body, Event, Receipt};
+use serde_json::{Map, Value};
+
+pub const CSV_COLUMNS: &str = "seq,time,id,kind,decision,agent,server,tool,rule,summary";
+
+/// What a spreadsheet may take for the start of a formula.
+const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+
+pub struct Row<'a> {
+    id: Digest,
+    body: &'a Body,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(receipt: &Receipt, body: &'a Body) -> Self {
+        Self {
+            id: receipt.id(),
+            body,
+        }
+    }
+
+    /// The receipt's own fields, and then its event's.
+    pub fn fields(&self) -> Result<Vec<(String, Value)>> {
+        let own = [
+            ("seq", self.body.seq.into()),
+            ("id", self.id.to_string().into()),
+            ("time", self.time().into()),
+            ("kind", self.kind().into()),
+        ];
+        let mut tagged = serde_json::to_value(&self.body.event).into_diagnostic()?;
+        let event: Option<&mut Map<_, _>> =
+            tagged.get_mut(self.kind()).and_then(Value::as_object_mut);
+        let own = own.into_iter().map(|(name, value)| (name.into(), value));
+        Ok(own
+            .chain(event.map(std::mem::take).unwrap_or_default())
+            .collect())
+    }
+
+    pub fn line(&self) -> String {
+        let (label, text) = match self.decision() {
+            Some(call) => {
+                let server = call
+                    .server
+                    .as_ref()
+                    .map(|server| format!(" on {server}"))
+                    .unwrap_or_default();
+                let rule = call
+                    .rule
+                    .as_ref()
+                    .map(|rule| format!(" [{rule}]"))
+                    .unwrap_or_default();
+                let text = format!(
+                    "{}{server} by {}{rule}: {}",
+                    name(call),
+                    call.agent,
+                    self.summary()
+                );
+                (call.decision.name(), text)
+            }
+            None => (self.kind(), self.summary()),
+        };
+        format!(
+            "{:>6}  {}  {}  {label:<8}  {}",
+            self.body.seq,
+            self.time(),
+            self.id.short(),
+            printable(&text)
+        )
+    }
+
+    pub fn csv(&self) -> String {
+        let of_call = |field: fn(&Decision) -> Option<&str>| {
+            cell(self.decision().and_then(field).unwrap_or_default())
+        };
+        let cells = [
+            self.body.seq.to_string(),
+            self.time(),
+            self.id.to_string(),
+            self.kind().into(),
+            of_call(|call| Some(call.decision.name())),
+            of_call(|call| Some(&call.agent)),
+            of_call(|call| call.server.as_deref()),
+            of_call(|call| Some(name(call))),
+            of_call(|call| call.rule.as_deref()),
+            cell(&self.summary()),
+        ];
+        cells.join(",")
+    }
+
+    fn decision(&self) -> Option<&Decision> {
+        if let Event::Decision(decision) = &self.body.event {
+            Some(decision)
+        } else {
+            None
+        }
+    }
+
+    fn time(&self) -> String {
+        let millis = self.body.time;
+        Timestamp::from_millisecond(millis)
+            .map_or_else(|_| millis.to_string(), |time| format!("{time:.3}"))
+    }
+
+    /// The event's tag in a receipt.
+    fn kind(&self) -> &'static str {
+        match self.body.event {
+            Event::Decision(_) => "decision",
+            Event::Outcome(_) => "outcome",
+            Event::Approval(_) => "approval",
+            Event::Cancellation { .. } => "cancellation",
+            Event::Policy(_) => "policy",
+            Event::Stop(_) => "stop",
+            Event::Pin(_) => "pin",
+            Event::Revocation { .. } => "revocation",
+            Event::Operator(_) => "operator",
+            Event::Key(_) => "key",
+            Event::MergeReview(_) => "merge_review",
+            Event::FixProof(_) => "fix_proof",
+        }
+    }
+
+    fn summary(&self) -> String {
+        match &self.body.event {
+            Event::Decision(call) => format!(
+                "{}{}",
+                call.reason,
+                call.hold.as_ref().map(hold_note).unwrap_or_default()
+            ),
+            Event::Outcome(outcome) => {
+                format!("{}, for receipt {}", outcome.status.name(), outcome.of)
+            }
+            Event::Approval(answer) => {
+                let verb = if answer.approved {
+                    "approved"
+                } else {
+                    "denied"
+                };
+                format!("{} {verb} hold {}", answer.operator.name, answer.hold)
+            }
+            Event::Cancellation { hold } => format!("hold {hold} was withdrawn"),
+            Event::Policy(load) => match load.policy {
+                Some(digest) => format!("loaded {} as {}", load.path, digest.short()),
+                None => format!("not loaded: {}", load.error.as_ref().unwrap_or(&load.path)),
+            },
+            Event::Stop(stop) => {
+                let verb = if stop.stopped { "stopped" } else { "resumed" };
+                format!("{verb} {}", stop.agent.as_deref().unwrap_or("all agents"))
+            }
+            Event::Pin(pin) => {
+                format!("accepted definition {} of {}", pin.schema.short(), pin.tool)
+            }
+            Event::Revocation { link } => format!("revoked link {}", link.short()),
+            Event::Operator(operator) => {
+                format!("added {} with key {}", operator.name, operator.key)
+            }
+            Event::Key(change) => format!("the log's key is {}", change.key.receipt),
+            Event::MergeReview(review) => {
+                format!("{} {}", review.status.name(), review.grounds.join("; "))
+            }
+            Event::FixProof(proof) => format!(
+                "{} {} {}",
+                proof.status.name(),
+                proof.test,
+                proof.grounds.join("; ")
+            ),
+        }
+    }
+}
+
+/// The tool, or else the method.
+pub fn name(call: &Decision) -> &str {
+    call.tool.as_deref().unwrap_or(&call.method)
+}
+
+fn hold_note(step: &HoldStep) -> String {
+    match step {
+        HoldStep::Opened(_) => String::new(),
+        HoldStep::Delegated(_) => " (handed to the host's own prompt)".into(),
+        HoldStep::Joined(id) | HoldStep::Released { id, .. } | HoldStep::Ended(id) => {
+            format!(" (hold {id})")
+        }
+    }
+}
+
+/// Text as a cell that stays text. Where the list separator is a semicolon, a spreadsheet also
+/// starts a cell after each of those, whatever the quotes.
+fn cell(text: &str) -> String {
+    let is_formula = |piece: &str| {
+        piece
+            .trim_start_matches(|c: char| c.is_whitespace() || c == '"')
+            .starts_with(FORMULA_STARTS)
+    };
+    let text = printable(text);
+    let pieces: Vec<_> = text
+        .split(';')
+        .map(|piece| {
+            if is_formula(piece) {
+                format!("'{piece}")
+            } else {
+                piece.into()
+            }
+        })
+        .collect();
+    format!("\"{}\"", pieces.join(";").replace('"', "\"\""))
+}

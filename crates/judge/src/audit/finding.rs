@@ -1,0 +1,63 @@
+//! Why an export fails its audit.
+
+use portcullis_gate_core::Digest;
+use portcullis_gate_core::hold::HoldError;
+use portcullis_receipt::event::HoldId;
+use portcullis_receipt::export::DocumentKind;
+use portcullis_receipt::verify::Fault;
+
+/// What is wrong with an export, or with what it records.
+#[derive(Debug, thiserror::Error)]
+pub enum Finding {
+    /// The export is not authentic or not whole.
+    #[error(transparent)]
+    Export(#[from] Fault),
+    /// A receipt's time is before that of an earlier one.
+    #[error("it is dated before the receipt that precedes it")]
+    Backdated,
+    /// A document is not what its digest says.
+    #[error("the {0} given as {1:.12} has another digest")]
+    WrongDocument(DocumentKind, Digest),
+    /// A receipt cites a document that does not come before it.
+    #[error("it cites the {0} {1:.12}, which is not in the export")]
+    MissingDocument(DocumentKind, Digest),
+    /// A decision's effect contradicts what it did with a hold.
+    #[error("its decision does not agree with what it did with a hold")]
+    Inconsistent,
+    /// A receipt acts on a hold that was never opened, or is over.
+    #[error("it acts on hold {0}, which is not open")]
+    NoSuchHold(HoldId),
+    /// An answer is not signed by its operator, or is for another receipt.
+    #[error("the operator did not sign this answer to hold {0}")]
+    ForgedAnswer(HoldId),
+    /// The hold's state machine refuses an answer, cancellation or delegation.
+    #[error("hold {0} does not permit it: {1}")]
+    IllegalStep(HoldId, HoldError),
+    /// A held call ran while its hold was not approved.
+    #[error("a held call ran without its approvals: for hold {0}, {1}")]
+    Unapproved(HoldId, HoldError),
+    /// A call ran under the approval of another.
+    #[error("the call that ran is not the one approved in hold {0}")]
+    OtherCall(HoldId),
+    /// An outcome or a later round belongs to a call that was denied, or still held.
+    #[error("it says that the call of receipt {0} ran, and that call was not released")]
+    NeverReleased(u64),
+    /// The disclosed call gets another decision.
+    #[error("the disclosed call gets another decision than the one recorded: {0}")]
+    Contradicted(String),
+    /// This program cannot read the policy or facts of a disclosed call.
+    #[error("the disclosed call cannot be decided again: {0}")]
+    Unreplayable(String),
+}
+
+impl Finding {
+    /// Whether it leaves open if the export is sound, rather than showing that it is not.
+    pub fn is_inconclusive(&self) -> bool {
+        matches!(self, Self::Unreplayable(_))
+            || matches!(self, Self::Export(fault) if fault.is_inconclusive())
+    }
+
+    pub(super) fn unreplayable(cause: impl ToString) -> Self {
+        Self::Unreplayable(cause.to_string())
+    }
+}
