@@ -8,11 +8,12 @@ use portcullis_gate_core::text;
 use serde_json::{Value, json};
 
 use crate::Violation;
-use crate::shape::Shape;
+use crate::shape::{MAX_NESTING, Shape};
 
 const MAX_OBJECTS: usize = 50_000;
 const MAX_PATTERNS: usize = 256;
 const MAX_PATTERN_BYTES: usize = 4 << 20;
+const MAX_STEPS_TO_EXPLAIN: usize = 100_000;
 const MAX_BACKTRACKS: usize = 1_000_000;
 
 /// Why no call of a tool can be checked.
@@ -33,6 +34,9 @@ pub enum Unusable {
         crate::tool::MAX_BYTES >> 20
     )]
     TooLarge,
+    /// References or choices lead on too far, or in a circle, without descending into the value.
+    #[error("its schema applies more than {MAX_NESTING} nested subschemas to one value")]
+    TooNested,
     /// Its `$schema` is none of drafts 4, 6, 7, 2019-09 and 2020-12.
     #[error("its schema declares an unknown dialect")]
     UnknownDialect,
@@ -50,7 +54,7 @@ impl Unusable {
 #[derive(Debug)]
 pub(crate) struct Checker {
     validator: Validator,
-    shape: Shape,
+    pub(crate) shape: Shape,
     undeclared: Undeclared,
 }
 
@@ -69,8 +73,8 @@ impl Checker {
             return Err(Unusable::UnknownDialect);
         }
         check_size(schema)?;
-        let validator = compile(schema, draft)?;
         let shape = Shape::of(schema, draft)?;
+        let validator = compile(schema, draft)?;
         let patterns = shape.argument_patterns();
         let undeclared = if shape.admits_any_argument() {
             Undeclared::Any
@@ -108,8 +112,20 @@ impl Checker {
         // Many clients send null for what they mean to leave out.
         let mut present = arguments.clone();
         self.shape.remove_optional_nulls(&mut present);
-        let result = self.validator.validate(&present);
-        result.map_err(|error| Violation::invalid(&error, &present, &self.shape))
+        if self.validator.is_valid(&present) {
+            return Ok(());
+        }
+        // The verdict is cheap, but an error keeps one of its own for each branch that it tried,
+        // which is exponential where choices nest.
+        let error = self
+            .shape
+            .unfolds_within(&present, MAX_STEPS_TO_EXPLAIN)
+            .then(|| self.validator.validate(&present).err());
+        Err(error
+            .flatten()
+            .map_or_else(Violation::unexplained, |error| {
+                Violation::invalid(&error, &present, &self.shape)
+            }))
     }
 
     fn admits(&self, key: &str) -> bool {
@@ -122,7 +138,7 @@ impl Checker {
     }
 
     pub(crate) fn declared(&self) -> Vec<&str> {
-        self.shape.arguments()
+        self.shape.names(self.shape.top())
     }
 
     pub(crate) fn is_closed(&self) -> bool {

@@ -29,5 +29,6 @@ mod violation;
 
 pub use catalogue::{Catalogue, CatalogueError};
 pub use checker::Unusable;
+pub use shape::{Shape, View};
 pub use tool::{Nameless, Tool};
 pub use violation::Violation;

@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use crate::Unusable;
 
+pub(crate) const MAX_NESTING: usize = 32;
+
 const SAME_VALUE: &[&str] = &["allOf", "anyOf", "oneOf", "if", "then", "else"];
 const SAME_VALUE_BY_KEY: &[&str] = &["dependentSchemas", "dependencies"];
 const OTHER_MEMBERS: &[&str] = &["additionalProperties", "unevaluatedProperties"];
@@ -22,7 +24,7 @@ const ITEMS: &[&str] = &[
 
 /// A schema as a graph of its subschemas, with references followed.
 #[derive(Debug)]
-pub(crate) struct Shape {
+pub struct Shape {
     parts: Vec<Part>,
     top: View,
 }
@@ -36,13 +38,15 @@ struct Part {
     patterns: Vec<String>,
     admits_more: bool,
     same_value: Vec<usize>,
+    /// Applied here too, though they declare nothing.
+    tests: Vec<usize>,
     other_members: Vec<usize>,
     items: Vec<usize>,
 }
 
 /// The subschemas that may describe one value.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct View(Vec<usize>);
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
+pub struct View(Vec<usize>);
 
 impl Shape {
     pub(crate) fn of(schema: &Value, draft: Draft) -> Result<Self, Unusable> {
@@ -51,17 +55,29 @@ impl Shape {
             parts,
             top: View::default(),
         };
+        shape.check_nesting()?;
         shape.top = shape.view([0]);
         Ok(shape)
     }
 
+    /// The validator recurses once for each subschema that it applies to one value.
+    fn check_nesting(&self) -> Result<(), Unusable> {
+        let mut level: BTreeSet<_> = (0..self.parts.len()).collect();
+        for _ in 0..=MAX_NESTING {
+            let parts = level.iter().filter_map(|at| self.parts.get(*at));
+            level = parts.flat_map(Part::applied).collect();
+        }
+        level.is_empty().then_some(()).ok_or(Unusable::TooNested)
+    }
+
     /// The view of the arguments as a whole.
-    pub(crate) fn top(&self) -> &View {
+    pub fn top(&self) -> &View {
         &self.top
     }
 
-    pub(crate) fn arguments(&self) -> Vec<&str> {
-        let names = self.parts(&self.top).flat_map(Part::names);
+    /// The keys declared for a value, sorted.
+    pub fn names(&self, view: &View) -> Vec<&str> {
+        let names = self.parts(view).flat_map(Part::names);
         names.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -69,13 +85,14 @@ impl Shape {
         self.declares(&self.top, key)
     }
 
-    pub(crate) fn argument_patterns(&self) -> Vec<&String> {
+    /// The `patternProperties` under which further arguments may pass.
+    pub fn argument_patterns(&self) -> Vec<&String> {
         let parts = self.parts(&self.top);
         parts.flat_map(|part| &part.patterns).collect()
     }
 
     /// Whether the schema declares no properties, or explicitly admits more.
-    pub(crate) fn admits_any_argument(&self) -> bool {
+    pub fn admits_any_argument(&self) -> bool {
         self.parts(&self.top).all(|part| part.properties.is_empty())
             || self.parts(&self.top).any(|part| part.admits_more)
     }
@@ -115,6 +132,11 @@ impl Shape {
         self.remove_nulls_in(&self.top, arguments);
     }
 
+    /// Whether a null under `key` may count as absent: the key is declared, and not required.
+    pub fn drops_null(&self, view: &View, key: &str) -> bool {
+        self.declares(view, key) && !self.parts(view).any(|part| part.required.contains(key))
+    }
+
     fn remove_nulls_in(&self, view: &View, value: &mut Value) {
         if let Some(items) = value.as_array_mut() {
             let view = self.item(view);
@@ -122,13 +144,36 @@ impl Shape {
                 self.remove_nulls_in(&view, item);
             }
         } else if let Some(members) = value.as_object_mut() {
-            let is_required = |key: &str| self.parts(view).any(|it| it.required.contains(key));
-            members
-                .retain(|key, it| !it.is_null() || !self.declares(view, key) || is_required(key));
+            members.retain(|key, it| !(it.is_null() && self.drops_null(view, key)));
             for (key, member) in members {
                 self.remove_nulls_in(&self.member(view, key), member);
             }
         }
+    }
+
+    /// Whether following every branch over every value takes at most this many steps.
+    pub(crate) fn unfolds_within(&self, arguments: &Value, most: usize) -> bool {
+        let mut steps = 0;
+        let mut pending = vec![(self.parts.first(), arguments)];
+        let plain = Part::default();
+        while let Some((part, value)) = pending.pop() {
+            let part = part.unwrap_or(&plain);
+            let mut visit = |positions: &[usize], value| {
+                pending.extend(positions.iter().map(|at| (self.parts.get(*at), value)));
+                pending.extend(positions.is_empty().then_some((None, value)));
+                pending.len() <= most
+            };
+            let mut items = value.as_array().into_iter().flatten();
+            let mut members = value.as_object().into_iter().flatten();
+            let fits = items.all(|item| visit(&part.items, item))
+                && members.all(|(key, member)| visit(part.describing(key), member))
+                && part.applied().all(|at| visit(&[at], value));
+            steps += 1 + value.as_str().map_or(0, |text| text.len() / 256);
+            if !fits || steps > most {
+                return false;
+            }
+        }
+        true
     }
 
     pub(crate) fn declares(&self, view: &View, key: &str) -> bool {
@@ -136,15 +181,23 @@ impl Shape {
             .any(|part| part.properties.contains_key(key) || part.required.contains(key))
     }
 
-    pub(crate) fn member(&self, view: &View, key: &str) -> View {
-        let described = self.parts(view).flat_map(|part| {
-            let declared = part.properties.get(key);
-            declared.map_or(part.other_members.as_slice(), std::slice::from_ref)
-        });
+    /// The view of the member under `key`.
+    pub fn member(&self, view: &View, key: &str) -> View {
+        let described = self.parts(view).flat_map(|part| part.describing(key));
         self.view(described.copied())
     }
 
-    pub(crate) fn item(&self, view: &View) -> View {
+    /// The view of a member whose key is not declared.
+    pub fn other_member(&self, view: &View) -> View {
+        self.view(
+            self.parts(view)
+                .flat_map(|part| &part.other_members)
+                .copied(),
+        )
+    }
+
+    /// The view of any item of a list.
+    pub fn item(&self, view: &View) -> View {
         self.view(self.parts(view).flat_map(|part| &part.items).copied())
     }
 
@@ -169,6 +222,15 @@ impl Part {
     fn names(&self) -> impl Iterator<Item = &str> {
         let names = self.properties.keys().chain(&self.required);
         names.map(String::as_str)
+    }
+
+    fn applied(&self) -> impl Iterator<Item = usize> {
+        self.same_value.iter().chain(&self.tests).copied()
+    }
+
+    fn describing(&self, key: &str) -> &[usize] {
+        let declared = self.properties.get(key);
+        declared.map_or(&self.other_members, std::slice::from_ref)
     }
 
     /// `position` numbers the subschemas that this one leads to.
@@ -203,6 +265,9 @@ impl Part {
                 .collect(),
             admits_more: subschemas(OTHER_MEMBERS).any(|it| *it != false),
             same_value: same_value.map(&mut position).collect(),
+            tests: subschemas(&["not", "propertyNames"])
+                .map(&mut position)
+                .collect(),
             other_members: other_members.map(&mut position).collect(),
             items: subschemas(ITEMS).map(&mut position).collect(),
         };

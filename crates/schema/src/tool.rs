@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::checker::Checker;
-use crate::{Unusable, Violation};
+use crate::{Shape, Unusable, Violation};
 
 /// The largest definition that is used, in bytes.
 pub(crate) const MAX_BYTES: usize = 4 << 20;
@@ -90,6 +90,11 @@ impl Tool {
     pub fn schema(&self) -> Result<&Value, &Unusable> {
         self.checker()?;
         self.schema.as_ref()
+    }
+
+    /// What its schema declares, at each depth, unless the schema is unusable.
+    pub fn shape(&self) -> Option<&Shape> {
+        self.checker().ok().map(|checker| &checker.shape)
     }
 
     /// The names of the arguments that its schema declares.

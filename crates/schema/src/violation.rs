@@ -50,6 +50,10 @@ impl Violation {
         Self::plain("the arguments must be a JSON object")
     }
 
+    pub(crate) fn unexplained() -> Self {
+        Self::plain("the arguments do not match the tool's schema")
+    }
+
     pub(crate) fn look_alike(key: &str, declared: &str) -> Self {
         let (key, declared) = (quoted(key), quoted(declared));
         Self::new(

@@ -121,22 +121,48 @@ fn linked(length: usize, link: impl Fn(Value) -> Value) -> Tool {
 }
 
 #[test]
-fn references_that_loop_double_or_chain_exhaust_neither_time_nor_stack() {
-    let doubling = linked(60, |next| json!({ "allOf": [next, next] }));
-    assert!(doubling.check(&json!({ "a": 1 })).is_ok());
-    assert!(doubling.check(&json!({})).is_err());
-    assert!(
-        linked(60, |next| json!({ "anyOf": [next, next] }))
-            .check(&json!({}))
-            .is_err()
-    );
-    assert!(
-        linked(10_000, |next| json!({ "allOf": [next] }))
-            .check(&json!({}))
-            .is_err()
-    );
+fn references_that_multiply_at_each_step_are_checked_promptly() {
+    for keyword in ["allOf", "anyOf"] {
+        let multiplying = linked(15, |next| json!({ keyword: vec![next; 10] }));
+        assert!(multiplying.check(&json!({ "a": 1 })).is_ok());
+        assert!(multiplying.check(&json!({})).is_err());
+    }
+}
+
+#[test]
+fn a_deep_value_under_a_recursive_choice_is_refused_promptly() {
+    let branch = |kind: &str| json!({ "type": "object", "properties": { "kind": { "const": kind }, "a": { "$ref": "#" } } });
+    let tree = tool(json!({ "anyOf": [branch("and"), branch("or")] }));
+    let nested = |leaf: Value| (0..90).fold(leaf, |inner, _| json!({ "a": inner }));
+    assert!(tree.check(&nested(json!({}))).is_ok());
+    assert!(tree.check(&nested(json!(1))).is_err());
+}
+
+#[test]
+fn references_that_loop_or_chain_on_one_value_disable_the_tool() {
+    for tool in [
+        tool(json!({ "allOf": [{ "$ref": "#" }] })),
+        linked(10_000, |next| json!({ "allOf": [next] })),
+        linked(10_000, |next| json!({ "not": next })),
+    ] {
+        assert_eq!(tool.schema().err(), Some(&Unusable::TooNested));
+    }
+}
+
+#[test]
+fn a_long_chain_of_nested_types_does_not_exhaust_the_stack() {
     let nested = linked(10_000, |next| json!({ "properties": { "a": next } }));
-    assert!(nested.check(&json!({ "b": 1 })).is_err());
-    let looping = tool(json!({ "allOf": [{ "$ref": "#" }], "required": ["a"] }));
-    assert!(looping.check(&json!({})).is_err());
+    assert_eq!(nested.check(&json!({ "a": { "a": 1 } })), Ok(()));
+}
+
+#[test]
+fn the_deepest_value_under_the_most_nested_schema_does_not_exhaust_the_stack() {
+    let member = json!({ "type": "object", "properties": { "a": { "$ref": "#" } } });
+    let tool = tool((0..30).fold(
+        member,
+        |inner, _| json!({ "allOf": [inner, { "minProperties": 0 }] }),
+    ));
+    let nested = |leaf: Value| (0..99).fold(leaf, |inner, _| json!({ "a": inner }));
+    assert!(tool.check(&nested(json!({}))).is_ok());
+    assert!(tool.check(&nested(json!(1))).is_err());
 }

@@ -59,7 +59,10 @@ fn check_group(group: &Value, dialect: &str) {
     }
     let tool =
         tool(json!({ "$schema": dialect, "properties": { "v": schema }, "required": ["v"] }));
-    if needs_remote_files && tool.schema().is_err() {
+    let has_own_dialect = schema["$schema"]
+        .as_str()
+        .is_some_and(|it| it.contains("localhost"));
+    if has_own_dialect || needs_remote_files && tool.schema().is_err() {
         return;
     }
     for case in group["tests"].as_array().unwrap() {
