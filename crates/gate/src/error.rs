@@ -20,6 +20,9 @@ pub enum GateError {
         /// What the system said.
         cause: io::Error,
     },
+    /// An export could not be written.
+    #[error("cannot write the export: {0}")]
+    Output(io::Error),
     /// A key file is not the one that belongs there.
     #[error("the key {} is damaged, or belongs to another log; restore it from a backup", .0.display())]
     BadKey(PathBuf),

@@ -29,6 +29,7 @@ mod committer;
 mod decision;
 mod desk;
 mod error;
+mod evidence;
 mod gate;
 mod home;
 mod keyring;
@@ -46,6 +47,7 @@ pub use decision::{
 };
 pub use desk::{Answer, Desk, Gauge, Signer};
 pub use error::GateError;
+pub use evidence::Selection;
 pub use gate::{DEFAULT_HOLD_LIFETIME, DEFAULT_RETENTION, Gate, GateOptions};
 pub use home::Home;
 pub use ledger::{Clock, system_clock};

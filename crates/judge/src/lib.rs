@@ -23,6 +23,7 @@
 //! ```
 
 mod assess;
+pub mod audit;
 mod charge;
 mod facts;
 mod guard;

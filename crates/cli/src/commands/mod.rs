@@ -1,6 +1,9 @@
 //! One module for each command.
 
+mod key;
+mod log;
 mod stop;
+mod verify;
 
 use clap::Subcommand;
 use miette::Result;
@@ -14,6 +17,14 @@ pub enum Command {
     Stop(stop::Args),
     /// Lift an emergency stop
     Resume(stop::Args),
+    /// Read, export and checkpoint the log of receipts
+    #[command(subcommand)]
+    Log(log::Command),
+    /// Show or rotate the key that signs the log
+    #[command(subcommand)]
+    Key(key::Command),
+    /// Check an export against the log's published key. Needs no home, store or network
+    Verify(verify::Args),
 }
 
 impl Command {
@@ -21,6 +32,9 @@ impl Command {
         match self {
             Self::Stop(args) => args.run(global, true),
             Self::Resume(args) => args.run(global, false),
+            Self::Log(command) => command.run(global),
+            Self::Key(command) => command.run(global),
+            Self::Verify(args) => args.run(global),
         }
     }
 }
