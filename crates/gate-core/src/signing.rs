@@ -83,10 +83,28 @@ impl PublicKey {
     /// Strict verification: weak keys and malleable signatures fail.
     #[must_use]
     pub fn verifies(&self, domain: Domain, message: &[u8], signature: &Signature) -> bool {
+        self.verifier()
+            .is_some_and(|key| key.verifies(domain, message, signature))
+    }
+
+    /// The key made ready for many checks, unless it is weak or no point of the curve.
+    pub fn verifier(&self) -> Option<Verifier> {
+        let key = VerifyingKey::from_bytes(&self.0).ok();
+        key.filter(|key| !key.is_weak()).map(Verifier)
+    }
+}
+
+/// A decompressed public key.
+#[derive(Clone, Debug)]
+pub struct Verifier(VerifyingKey);
+
+impl Verifier {
+    /// Strict verification: malleable signatures fail.
+    #[must_use]
+    pub fn verifies(&self, domain: Domain, message: &[u8], signature: &Signature) -> bool {
         let signature = ed25519_dalek::Signature::from_bytes(&signature.0);
-        VerifyingKey::from_bytes(&self.0)
-            .and_then(|key| key.verify_strict(&domain.frame(message), &signature))
-            .is_ok()
+        let framed = domain.frame(message);
+        self.0.verify_strict(&framed, &signature).is_ok()
     }
 }
 

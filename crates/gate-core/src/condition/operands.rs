@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::discriminant;
 
 use foldhash::HashSet;
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use crate::{Decimal, Truth, json};
@@ -102,9 +102,17 @@ pub struct Pattern(Regex);
 impl Pattern {
     /// Compiles an expression in the syntax of the `regex` crate.
     pub fn new(expression: &str) -> Result<Self, regex::Error> {
+        Self::within(expression, 10 << 20)
+    }
+
+    /// Fails if the compiled expression would take more than this many bytes.
+    pub(crate) fn within(expression: &str, bytes: usize) -> Result<Self, regex::Error> {
         // On its own first: `a)|(b` would escape the anchors.
         regex_syntax::parse(expression).map_err(|error| regex::Error::Syntax(error.to_string()))?;
-        Regex::new(&format!(r"\A(?s:{expression})\z")).map(Self)
+        RegexBuilder::new(&format!(r"\A(?s:{expression})\z"))
+            .size_limit(bytes)
+            .build()
+            .map(Self)
     }
 
     /// Whether the whole of `text` matches.

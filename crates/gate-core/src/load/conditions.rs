@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use super::error::quoted;
+use super::link;
 use super::node::{Node, Read, Reported, all, suggest};
 use crate::condition::{Comparison, HostPattern, IpNet, Pattern};
 use crate::paths::PathPattern;
@@ -145,7 +146,7 @@ fn test(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
         "matches" => Condition::Matches(pattern(node)?),
         "min_length" => Condition::MinLength(node.count()?),
         "max_length" => Condition::MaxLength(node.count()?),
-        "under" => Condition::Path(node.each(|root| root.parsed().map(PathPattern::under))?),
+        "under" => Condition::Path(node.each(under)?),
         "glob" => Condition::Path(node.each(glob)?.into_iter().flatten().collect()),
         "host" => Condition::Host(node.each(Node::parsed)?),
         "email_domain" => Condition::EmailDomain {
@@ -199,7 +200,7 @@ fn one_of(values: Vec<Node<'_>>) -> Read<Condition> {
 
 fn pattern(node: Node<'_>) -> Read<Pattern> {
     let expression = node.characters()?;
-    Pattern::new(expression).map_err(|error| {
+    link::pattern(node, expression)?.map_err(|error| {
         // The library draws the expression first, and gives the cause on its last line.
         let drawing = error.to_string();
         let cause = drawing.lines().last().unwrap_or_default();
@@ -207,9 +208,15 @@ fn pattern(node: Node<'_>) -> Read<Pattern> {
     })
 }
 
+fn under(node: Node<'_>) -> Read<PathPattern> {
+    let pattern = PathPattern::under(node.parsed()?);
+    link::admit_paths(node, std::slice::from_ref(&pattern)).map(|()| pattern)
+}
+
 fn glob(node: Node<'_>) -> Read<Vec<PathPattern>> {
     let glob = node.name()?;
-    PathPattern::glob(glob).map_err(|error| node.unusable(glob, error))
+    let patterns = PathPattern::glob(glob).map_err(|error| node.unusable(glob, error))?;
+    link::admit_paths(node, &patterns).map(|()| patterns)
 }
 
 fn mail_domain(node: Node<'_>) -> Read<HostPattern> {

@@ -11,7 +11,11 @@ use super::{Include, LoadError, MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 use crate::PolicySource;
 
 /// Room for the text of each include, which parsed files borrow.
-pub(super) type Texts = [OnceCell<String>; MAX_INCLUDES];
+type Texts = [OnceCell<String>; MAX_INCLUDES];
+
+pub(super) fn room_for_texts() -> Texts {
+    [const { OnceCell::new() }; MAX_INCLUDES]
+}
 
 /// The files of a policy. Each comes after all that it includes, so its own is the last.
 pub(super) struct Files<'a> {

@@ -7,6 +7,7 @@ mod declarations;
 mod entries;
 mod error;
 mod files;
+mod link;
 pub(crate) mod node;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ pub use error::{LoadError, Problem};
 use foldhash::HashMap;
 
 use self::error::quoted;
-use self::files::{Files, Texts};
+use self::files::Files;
 use self::node::{Node, suggest};
 use crate::hold::Operator;
 use crate::signing::PublicKey;
@@ -66,7 +67,7 @@ impl Policy {
 
     /// Loads a policy, and asks `include` once for each file that it includes.
     pub fn load(text: &str, include: &mut Include<'_>) -> Result<Self, LoadError> {
-        let texts: Texts = std::array::from_fn(|_| Default::default());
+        let texts = files::room_for_texts();
         let files = Files::gather(text, &texts, include);
         // With a file missing or garbled, further problems would mostly be echoes of that one.
         let policy = if files.have_problems() {
@@ -184,6 +185,9 @@ fn keys(files: &Files<'_>, table: &str) -> BTreeMap<String, PublicKey> {
         let Ok(key) = member.parsed::<PublicKey>() else {
             continue;
         };
+        if key.verifier().is_none() {
+            member.reject("this is not a usable Ed25519 key");
+        }
         if let Some(other) = names.insert(key, member.key) {
             let message = format!("{} has the same key", quoted(other));
             member.advise(message, "list each key once");

@@ -1,6 +1,6 @@
 //! Typed reading of TOML values, which reports each mistake at its place.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::ops::Range;
 use std::str::FromStr;
@@ -32,6 +32,8 @@ pub(crate) fn all<T>(results: impl IntoIterator<Item = Read<T>>) -> Read<Vec<T>>
 pub(crate) struct File<'a> {
     pub(crate) include: Option<String>,
     pub(super) problems: RefCell<Vec<Problem>>,
+    /// In a capability link, what its costly tests may still use.
+    pub(super) allowance: Cell<Option<usize>>,
     text: &'a str,
     line_starts: Vec<usize>,
     root: Spanned<DeValue<'a>>,
@@ -45,6 +47,7 @@ impl<'a> File<'a> {
         let mut file = Self {
             include,
             problems: RefCell::default(),
+            allowance: Cell::default(),
             text,
             line_starts: [first].into_iter().chain(later).collect(),
             root: Spanned::new(first..first, DeValue::Table(DeTable::new())),
