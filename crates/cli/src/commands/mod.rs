@@ -2,6 +2,7 @@
 
 mod key;
 mod log;
+mod merge;
 mod stop;
 mod verify;
 
@@ -13,6 +14,9 @@ use crate::output::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Admit a merge only on a clean, signed review of exactly its commits
+    #[command(subcommand)]
+    Merge(Box<merge::Command>),
     /// Pull the emergency stop: deny every call of one agent, or of all
     Stop(stop::Args),
     /// Lift an emergency stop
@@ -30,6 +34,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
+            Self::Merge(command) => command.run(global),
             Self::Stop(args) => args.run(global, true),
             Self::Resume(args) => args.run(global, false),
             Self::Log(command) => command.run(global),
