@@ -32,6 +32,7 @@ pub struct Checks {
 
 /// One thing in an export. It is not known to be authentic until [`Verifier::finish`] succeeds.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every item is a receipt")]
 pub enum Item {
     /// A receipt and its id.
     Receipt(Digest, Body),

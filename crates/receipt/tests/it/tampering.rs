@@ -136,7 +136,7 @@ fn a_rewrite_with_mended_links_names_its_start() {
 #[test]
 fn every_signature_finds_a_bad_one_under_a_good_checkpoint() {
     let mut log = Log::of(3);
-    let event = Event::Cancellation { hold: 1 };
+    let event = Event::Cancellation { hold: "a".into() };
     let mut receipt = Receipt::sign(3, log.head(), 0, event, &log.keys.receipt);
     receipt.signature = log.keys.receipt.sign(Domain::Seal, &receipt.bytes);
     log.push(receipt);
@@ -154,7 +154,10 @@ fn every_signature_finds_a_bad_one_under_a_good_checkpoint() {
 #[test]
 fn a_signed_receipt_that_cites_another_history_fails() {
     let mut log = Log::of(3);
-    let (elsewhere, event) = (Digest::of("elsewhere"), Event::Cancellation { hold: 1 });
+    let (elsewhere, event) = (
+        Digest::of("elsewhere"),
+        Event::Cancellation { hold: "a".into() },
+    );
     log.push(Receipt::sign(3, elsewhere, 0, event, &log.keys.receipt));
     let failure = log.verify(log.export()).unwrap_err();
     assert!(matches!(failure.cause, Fault::BrokenLink), "{failure}");
@@ -164,7 +167,7 @@ fn a_signed_receipt_that_cites_another_history_fails() {
 fn the_stored_bytes_are_verified_whatever_their_form() {
     let mut log = Log::of(1);
     let text = format!(
-        r#"{{"😀": 1, "event": {{"cancellation": {{"hold": 0, "later": true}}}}, "time": 1, "prev": "{}", "seq": 1, "v": 1}}"#,
+        r#"{{"😀": 1, "event": {{"cancellation": {{"hold": "a", "later": true}}}}, "time": 1, "prev": "{}", "seq": 1, "v": 1}}"#,
         log.head()
     );
     let signature = log.keys.receipt.sign(Domain::Receipt, text.as_bytes());
