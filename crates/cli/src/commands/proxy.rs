@@ -1,0 +1,117 @@
+//! `proxy`.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::builder::NonEmptyStringValueParser;
+use miette::{IntoDiagnostic, Result};
+use portcullis_gate::{Gate, GateOptions, PolicyFile};
+use portcullis_gate_core::Call;
+use portcullis_proxy::{Settings, stdio};
+
+use crate::options::Global;
+use crate::output::{self, Exit};
+
+/// Programs that run a package or script, which then names the server better than they do.
+const LAUNCHERS: [&str; 6] = ["bunx", "node", "npx", "python", "python3", "uvx"];
+/// Their flags that are known to take no value.
+const SWITCHES: [&str; 5] = ["--yes", "-m", "-q", "-u", "-y"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy file, or `shipped:NAME`. Edits take effect at once
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    /// The agent's name in policies and receipts
+    #[arg(long, default_value = Call::LOCAL_AGENT, value_parser = NonEmptyStringValueParser::new())]
+    agent: String,
+    /// The server's name in policies and receipts [default: taken from its command]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    server: Option<String>,
+    /// `$PROJECT` in the policy [default: the working folder]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+    /// How long a held call waits before the agent is told to repeat it. Most clients give up at 60s
+    #[arg(long, value_name = "DURATION", default_value = "50s", value_parser = humantime::parse_duration)]
+    hold_wait: Duration,
+    /// The largest message, in either direction
+    #[arg(long, value_name = "BYTES", default_value_t = stdio::DEFAULT_MAX_MESSAGE)]
+    max_message: usize,
+    /// The command that starts the MCP server
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let Some((program, arguments)) = self.command.split_first() else {
+            miette::bail!("give the server's command after `--`");
+        };
+        let settings = Settings {
+            agent: self.agent,
+            server: self
+                .server
+                .unwrap_or_else(|| server_name(program, arguments)),
+            hold_wait: self.hold_wait,
+            warn: |text| output::remark(format_args!("portcullis: {text}")),
+        };
+        let options = GateOptions {
+            label: Some(settings.server.clone()),
+            project: self.project,
+            ..GateOptions::new("proxy")
+        };
+        let policy = PolicyFile::open(&self.policy);
+        let gate = Gate::open(global.home()?, policy, options).into_diagnostic()?;
+
+        let mut server = Command::new(program);
+        server.args(arguments);
+        stdio::run(Arc::new(gate), settings, server, self.max_message).into_diagnostic()?;
+        Ok(Exit::Yes)
+    }
+}
+
+/// The program's name, or what it launches. Other arguments may be secrets, and are never used.
+fn server_name(program: &OsStr, arguments: &[OsString]) -> String {
+    let program = Path::new(program).file_name().unwrap_or(program);
+    let program = program.to_string_lossy();
+    let mut words = arguments.iter().map(|word| word.to_string_lossy());
+    let launched = words
+        .find(|word| !SWITCHES.contains(&word.as_ref()))
+        .filter(|word| LAUNCHERS.contains(&program.as_ref()) && !word.starts_with('-'));
+    let Some(launched) = launched else {
+        return program.into_owned();
+    };
+    // A new version is the same server, so that its changed definitions are noticed.
+    match launched.rsplit_once('@').or(launched.split_once("==")) {
+        Some((name, version)) if !name.is_empty() && !version.contains('/') => name.into(),
+        _ => launched.into_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_a_server_after_what_its_command_runs() {
+        for (command, name) in [
+            ("/opt/bin/mcp-server-git --repository .", "mcp-server-git"),
+            ("npx -y @scope/server@1.2.3 /data", "@scope/server"),
+            ("npx @scope/server", "@scope/server"),
+            ("uvx mcp-server-git==2026.1.1", "mcp-server-git"),
+            ("python3 -m mcp_server_time", "mcp_server_time"),
+            (
+                "node /lib/@scope/server/index.js",
+                "/lib/@scope/server/index.js",
+            ),
+            ("npx --token secret server", "npx"),
+            ("docker run -e TOKEN=secret image", "docker"),
+        ] {
+            let words: Vec<OsString> = command.split(' ').map(Into::into).collect();
+            assert_eq!(server_name(&words[0], &words[1..]), name);
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Puts the Portcullis gate between an MCP client and an MCP server.
+//!
+//! A [`Session`] handles the messages of one client and one server, and knows nothing of how they
+//! travel. [`stdio`] carries them over a child process's pipes.
+
+mod message;
+mod session;
+pub mod stdio;
+mod sync;
+
+pub use message::{Salvage, Side};
+pub use session::{Peer, Session, Settings};
