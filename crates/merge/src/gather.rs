@@ -34,7 +34,7 @@ pub(crate) struct Gatherer<'a> {
 impl Gatherer<'_> {
     pub fn gather(&mut self, base: &str, head: &str) -> Result<Change> {
         let settings = self.settings;
-        let source = Source::of(&self.request.repository)?;
+        let source = Source::of(&self.request.repository, base, head)?;
         let scratch = source.scratch()?;
         let git = &scratch.git;
         let change = Change::read(git, base, head)?;

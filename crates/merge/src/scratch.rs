@@ -1,8 +1,9 @@
 //! A throwaway repository that borrows another's objects, and none of its configuration, hooks,
 //! attributes, refs or uncommitted files.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -28,7 +29,16 @@ pub(crate) struct Scratch {
 }
 
 impl Source {
-    pub fn of(repository: &Repository) -> Result<Self> {
+    /// For work on these two commits.
+    pub fn of(repository: &Repository, base: &str, head: &str) -> Result<Self> {
+        // A partial clone fetches files when they are first compared, which a borrower cannot do.
+        let promisors = ["config", "--get-regexp", r"^remote\..*\.promisor$"];
+        if repository.ask(&promisors)?.is_some() {
+            let nothing = repository.feed(&["hash-object", "-t", "tree", "--stdin"], b"")?;
+            for other in [&nothing, base] {
+                repository.bytes(&["diff-tree", "-r", "--shortstat", other, head])?;
+            }
+        }
         Ok(Self {
             objects: repository.git_path("objects")?,
             format: repository.line(&["rev-parse", "--show-object-format"])?,
@@ -38,7 +48,11 @@ impl Source {
     /// An empty work tree over the same objects.
     pub fn scratch(&self) -> Result<Scratch> {
         let failed = || MergeError::io("make a temporary repository");
-        let folder = TempDir::with_prefix("portcullis-").map_err(failed())?;
+        let folder = tempfile::Builder::new()
+            .prefix("portcullis-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(failed())?;
         let git = Repository::isolated(folder.path().canonicalize().map_err(failed())?);
         git.bytes(&["init", "-q", "--template=", "--object-format", &self.format])?;
         self.furnish(&git.folder().join(".git")).map_err(failed())?;

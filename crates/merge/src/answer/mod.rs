@@ -95,7 +95,7 @@ pub enum AnswerError {
     #[error("the verdict is neither `approve` nor `fix`")]
     UnknownVerdict,
     /// A severity is missing, or some other word.
-    #[error("a finding's severity is not critical, high, medium, low or P0 to P3")]
+    #[error("the severity is not critical, high, medium, low or P0 to P3")]
     UnknownSeverity,
     /// Something that reads like a finding stands outside the findings of an approval.
     #[error("an approval comes with a finding that is not in its list")]

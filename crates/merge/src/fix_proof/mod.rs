@@ -112,7 +112,7 @@ impl Attempt<'_> {
         let reader = reader.ok_or_else(|| refusal("the test's name is blank or too long"))?;
         let (base, fix) = self.commits()?;
         let (new_tests, old_code) = self.divide(&base, &fix)?;
-        let source = Source::of(&request.repository)?;
+        let source = Source::of(&request.repository, &base, &fix)?;
         for (stage, commit, replaced, when) in [
             (Stage::Before, &base, &new_tests[..], "before the fix"),
             (Stage::Fixed, &fix, &[], "with the fix"),

@@ -14,10 +14,10 @@ const FORMS: [(&str, &str); 7] = [
         r"(\S+::)?NAME(\[.*\])? PASSED( .*)?",
         r"(\S+::)?NAME(\[.*\])? FAILED( .*)?",
     ),
-    // python -m unittest -v, where an exception in the test is an error
+    // python -m unittest -v, which adds a line for a docstring and calls an exception an error
     (
-        r"NAME \(\S+\) \.\.\. ok",
-        r"NAME \(\S+\) \.\.\. (FAIL|ERROR)",
+        r"NAME \(\S+\)(\n.*)? \.\.\. ok",
+        r"NAME \(\S+\)(\n.*)? \.\.\. (FAIL|ERROR)",
     ),
     // go test -v
     (r"--- PASS: NAME \(.*\)", r"--- FAIL: NAME \(.*\)"),
@@ -74,6 +74,7 @@ mod tests {
             ("tests/test_a.py::adds PASSED      [100%]", Some(true)),
             ("t.py::adds[1] PASSED\nt.py::adds[2] FAILED", Some(false)),
             ("adds (test_a.Case.adds) ... FAIL", Some(false)),
+            ("adds (test_a.Case.adds)\nAdds up. ... ok", Some(true)),
             ("    --- PASS: adds (0.00s)", Some(true)),
             ("not ok 3 - adds", Some(false)),
             ("  ✓ adds (3 ms)", Some(true)),

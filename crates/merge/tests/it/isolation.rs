@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use portcullis_merge::Choices;
+use portcullis_merge::{Choices, Repository};
 use portcullis_receipt::merge::ReviewStatus::FindingsRemain;
 
 use crate::support::*;
@@ -17,6 +17,24 @@ fn the_checkout_is_the_head_commit_and_nothing_else() {
     project.write("untracked", "x");
     let seen = project.seen_by("ls; cat app.py; git rev-parse HEAD; git status --short");
     assert_eq!(seen, format!("app.py\na = 1\nb = 3\n{head}\n"));
+    assert!(project.seen_by("ls -ld .").starts_with("drwx------"));
+}
+
+#[test]
+fn shallow_and_partial_clones_can_be_reviewed() {
+    let project = Project::new();
+    project.change("app.py", "newer\n");
+    project.git("config uploadpack.allowFilter true");
+    let origin = project.folder.display();
+    for (name, kind) in [("shallow", "--depth=2"), ("partial", "--filter=blob:none")] {
+        project.git(&format!(
+            "clone -q --no-checkout {kind} file://{origin} ../{name}"
+        ));
+        let mut request = project.request(saying(APPROVE));
+        request.repository = Repository::at(project.outside.join(name));
+        request.base = "HEAD~1".into();
+        ready(&project.submit(&request));
+    }
 }
 
 #[test]
