@@ -108,18 +108,24 @@ impl Receipt {
 
     /// The receipt on such a line. Nothing is verified.
     pub fn from_line(line: &[u8]) -> Option<Self> {
-        let inside = line.trim_ascii().strip_prefix(LINE_START)?;
-        let (rest, encoded) = inside
-            .strip_suffix(LINE_END)?
-            .split_last_chunk::<SIGNATURE_IN_BASE64>()?;
-        let mut signature = [0; 64];
-        let length = BASE64_STANDARD.decode_slice(encoded, &mut signature).ok()?;
-        let bytes = rest.strip_suffix(LINE_MIDDLE)?;
-        (length == signature.len()).then(|| Self {
+        let (bytes, signature) = unframe(line)?;
+        Some(Self {
             bytes: bytes.to_vec(),
-            signature: Signature(signature),
+            signature,
         })
     }
+}
+
+/// The bytes and signature on a receipt's line.
+pub(crate) fn unframe(line: &[u8]) -> Option<(&[u8], Signature)> {
+    let inside = line
+        .trim_ascii()
+        .strip_prefix(LINE_START)?
+        .strip_suffix(LINE_END)?;
+    let (rest, encoded) = inside.split_last_chunk::<SIGNATURE_IN_BASE64>()?;
+    let mut signature = [0; 64];
+    let length = BASE64_STANDARD.decode_slice(encoded, &mut signature).ok()?;
+    (length == signature.len()).then_some((rest.strip_suffix(LINE_MIDDLE)?, Signature(signature)))
 }
 
 pub(crate) fn leaf(id: &Digest, signature: &Signature) -> Digest {

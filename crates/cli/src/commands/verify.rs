@@ -15,8 +15,6 @@ use serde_json::json;
 use crate::options::Global;
 use crate::output::{self, Exit};
 
-const READ_BUFFER: usize = 256 << 10;
-
 #[derive(clap::Args)]
 pub struct Args {
     /// What `log export` wrote, or `-` for stdin
@@ -58,11 +56,7 @@ impl Args {
             ProgressStyle::with_template("Verifying {wide_bar} {bytes}/{total_bytes}, {eta} left")
                 .into_diagnostic()?,
         );
-        let outcome = audit(
-            BufReader::with_capacity(READ_BUFFER, progress.wrap_read(export)),
-            &key,
-            checks,
-        );
+        let outcome = audit(BufReader::new(progress.wrap_read(export)), &key, checks);
         progress.finish_and_clear();
         match outcome {
             Ok(report) => print_report(&report, global.json),

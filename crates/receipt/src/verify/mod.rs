@@ -14,10 +14,10 @@ use serde::Serialize;
 
 pub use self::fault::{Failure, Fault};
 use self::kept::Kept;
-use self::lines::Lines;
+use self::lines::{Hashes, Lines};
 use self::unvouched::{Claimed, Unvouched};
 use crate::export::{Document, Line, Sealed};
-use crate::receipt::{LINE_START, leaf};
+use crate::receipt::LINE_START;
 use crate::tree::Gap;
 use crate::{Body, Checkpoint, Disclosed, Disclosure, Event, Frontier, LogKey, Receipt, VERSION};
 
@@ -151,7 +151,7 @@ impl<R: BufRead> Verifier<R> {
         match self.unvouched.first_forgery() {
             Some(forgery) => forgery.convert(),
             None => Failure {
-                line: self.lines.number,
+                line: self.lines.number(),
                 receipt,
                 cause,
             },
@@ -159,7 +159,9 @@ impl<R: BufRead> Verifier<R> {
     }
 
     fn header(&mut self) -> Result<(), Fault> {
-        self.lines.advance()?;
+        if !self.lines.advance()? {
+            return Err(Fault::NotAnExport);
+        }
         let Ok(Line::Export { v, origin }) = serde_json::from_slice(self.lines.current()) else {
             return Err(Fault::NotAnExport);
         };
@@ -178,13 +180,13 @@ impl<R: BufRead> Verifier<R> {
 
     fn receipt(&mut self) -> Result<Item, Failure> {
         let seq = self.tree.size();
-        let receipt = Receipt::from_line(self.lines.current())
+        let (receipt, Hashes { id, leaf }) = Receipt::from_line(self.lines.current())
+            .zip(self.lines.hashes())
             .ok_or_else(|| self.blame(Some(seq), self.damaged(Fault::BadFrame)))?;
         let body = receipt
             .body()
             .map_err(|f| self.blame(Some(seq), f.into()))?;
-        let id = receipt.id();
-        self.tree.push(leaf(&id, &receipt.signature));
+        self.tree.push(leaf);
 
         if (seq, body.seq) == (0, 0) {
             self.first_key(&body).map_err(|f| self.blame(Some(0), f))?;
@@ -192,7 +194,7 @@ impl<R: BufRead> Verifier<R> {
         let claimed = Claimed {
             receipt,
             seq,
-            line: self.lines.number,
+            line: self.lines.number(),
             key: self.key.receipt,
         };
         if self.summary.every_signature || matches!(body.event, Event::Key(_)) {

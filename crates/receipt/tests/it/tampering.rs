@@ -1,10 +1,11 @@
 //! No change to an export goes unnoticed, and the first bad receipt is named.
 
+use std::io::BufReader;
 use std::sync::LazyLock;
 
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::signing::Domain;
-use portcullis_receipt::verify::{Checks, Fault};
+use portcullis_receipt::verify::{Checks, Fault, Verifier};
 use portcullis_receipt::{Event, LogKeys, Receipt};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -184,4 +185,21 @@ fn a_byte_order_mark_crlf_and_blank_lines_change_nothing() {
     let saved = format!("\u{feff}{}", export.replace('\n', "\r\n\r\n"));
     assert_eq!(LOG.verify(saved).unwrap(), LOG.verify(&export).unwrap());
     assert!(LOG.verify(export.trim_end()).is_ok());
+}
+
+#[test]
+fn a_file_of_many_blocks_keeps_its_line_numbers() {
+    let spread = LOG.export().replace('\n', &"\n".repeat(50_000));
+    assert_eq!(LOG.verify(&spread).unwrap().receipts, 21);
+    let failure = LOG
+        .verify(spread.replace(r#""seq":20,"#, r#""seq":21,"#))
+        .unwrap_err();
+    assert_eq!((failure.receipt, failure.line), (Some(20), 23 * 50_000 + 1));
+}
+
+#[test]
+fn an_endless_line_is_refused() {
+    let endless = BufReader::new(std::io::repeat(b'{'));
+    let failure = Verifier::new(endless, &LOG.first_key, Checks::default()).unwrap_err();
+    assert!(matches!(failure.cause, Fault::LineTooLong), "{failure}");
 }
