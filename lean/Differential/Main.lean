@@ -1,0 +1,114 @@
+import Differential.Load
+import Differential.Sha256
+import Portcullis.Model.Log
+
+/-! The compiled model. The first line of input is the dictionary. Then each pair of lines is a
+setting and its cases, and gets one line of answers. -/
+
+namespace Differential
+
+open Lean (Json fromJson? toJson)
+open Portcullis
+
+def sorted (texts : List String) : Json := toJson (texts.mergeSort (· ≤ ·))
+
+/-- What one policy's rules say of a call or action. -/
+def answerRules (parsers : Parsers) (rules : List Rule) (subject : Subject) : Json :=
+  let truth := Rule.eval parsers subject
+  json% {
+    truths: $(Json.mkObj (rules.map fun rule => (rule.id, toJson (truth rule)))),
+    effect: $(RuleSet.decide rules parsers subject),
+    rule: $((decidedBy rules truth).map (·.id)),
+    holding: $(sorted ((saying .hold rules truth).map (·.id))) }
+
+def readBrief (parsers : Parsers) (policy : Policy) (case : Json) : Read Brief := do
+  let checked := (← get (α := Option Bool) case "valid").elim .unchecked (.known "" fun _ => ·)
+  return {
+    parsers
+    call := ← get case "call"
+    definition := if ← getD case "defined" true then checked else .missing
+    policy := if ← getD case "loaded" true then policy else none
+    trust := { issuers := [], verifies := fun _ _ => false, now := ← getD case "now" 0, revoked := [] }
+    stopped := ← getD case "stopped" false
+    changedDefinition := ← getD case "changedDefinition" false }
+
+/-- The whole decision, given the running totals. -/
+def answerDecision (brief : Brief) (totals : Json) : Json :=
+  let used : Used := fun account _ => (get totals account.id).toOption.getD 0
+  let effect := brief.decide used
+  let grounds := if effect = .hold then brief.grounds used else []
+  json% { effect: $effect, grounds: $(sorted (grounds.eraseDups.map (toJson · |>.compress))) }
+
+/-- What becomes of each call in turn. -/
+def answerSequence (attempts : List Attempt) (ledger : Ledger := []) : List Json :=
+  match attempts with
+  | [] => []
+  | attempt :: rest =>
+    let next := ledger.step attempt
+    json% {
+      effect: $(attempt.brief.decide (ledger.used attempt.now)),
+      ran: $(next.length != ledger.length)
+    } :: answerSequence rest next
+
+/-- What each event in turn does to one hold. -/
+def answerHold (hold : Hold) : List (Millis × HoldEvent) → List Json
+  | [] => []
+  | (now, event) :: rest =>
+    let next := hold.step now event
+    json% {
+      accepted: $(hold.accepts now event),
+      state: $(next.stateAt now),
+      approvedBy: $(sorted next.approvedBy)
+    } :: answerHold next rest
+
+def hex (bytes : Bytes) : String := .join (bytes.map (·.toBitVec.toHex))
+
+def unhex (text : String) : Bytes :=
+  let digit (c : Char) := ("0123456789abcdef".toList.idxOf c).toUInt8
+  let rec pairs
+    | high :: low :: rest => (16 * digit high + digit low) :: pairs rest
+    | _ => []
+  pairs text.toList
+
+def place (receipt : Bytes) : Option Place := do
+  let body ← (Json.parse (← String.fromUTF8? ⟨receipt.toArray⟩)).toOption
+  return ⟨← (get body "seq").toOption, unhex (← (get body "prev").toOption)⟩
+
+/-- Whether a log is linked, its head and its root. A receipt is its body and signature. -/
+def answerLog (receipts : List (String × List Nat)) : Json :=
+  let log := receipts.reverse.map (·.1.toUTF8.toList)
+  let entries := receipts.reverse.map fun (body, signature) =>
+    Sha256.hash body.toUTF8.toList ++ signature.map (·.toUInt8)
+  json% {
+    linked: $(Log.isLinked Sha256.hash place log),
+    head: $((Log.head Sha256.hash log).map hex),
+    root: $((Tree.of entries).map fun tree => hex (tree.root Sha256.hash)) }
+
+def answer (dictionary : Dictionary) (setting cases : Json) : Read (List Json) := do
+  let parsers := dictionary.parsers
+  let policy ← policy dictionary (setting.getObjValD "policy")
+  let each {α} (read : Json → Read α) : Read (List α) := do (← cases.getArr?).toList.mapM read
+  match ← get setting "suite" with
+  | "rules" => each fun case => answerRules parsers policy.rules <$> fromJson? case
+  | "decisions" =>
+    each fun case => return answerDecision (← readBrief parsers policy case) (← get case "used")
+  | "sequence" =>
+    answerSequence <$> each fun case => return ⟨← readBrief parsers policy case, ← get case "sequel"⟩
+  | "hold" =>
+    let hold := Hold.new (← get setting "requester") (← get setting "grounds") (← get setting "expiresAt")
+    answerHold hold <$> fromJson? cases
+  | "logs" => each fun case => answerLog <$> fromJson? case
+  | other => throw s!"unknown suite {other}"
+
+end Differential
+
+open Differential Lean in
+def main : IO Unit := do
+  let (input, output) := (← IO.getStdin, ← IO.getStdout)
+  let dictionary ← IO.ofExcept (Json.parse (← input.getLine) >>= readDictionary)
+  repeat
+    let (setting, cases) := (← input.getLine, ← input.getLine)
+    if cases.isEmpty then break
+    let answers ← IO.ofExcept do answer dictionary (← Json.parse setting) (← Json.parse cases)
+    output.putStrLn (toJson answers).compress
+    output.flush

@@ -1,0 +1,75 @@
+import Portcullis.Model.Decide
+import Portcullis.Model.Limit
+
+/-! What one policy, the gate's own or a capability link's, says of one call or action. -/
+
+namespace Portcullis
+
+structure Policy where
+  rules : List Rule := []
+  limits : List Limit := []
+  requireCapability : Bool := false
+
+/-- What one check says of a call. -/
+structure Verdict where
+  effect : Effect
+  /-- What the check would hold the call on. -/
+  grounds : List Ground := []
+
+/-- A check that denies unless it passes. -/
+def Verdict.require (passes : Bool) : Verdict := { effect := if passes then .allow else .deny }
+
+/-- A set of rules and limits that a call must pass. -/
+structure Authority where
+  /-- The capability link; absent for the gate's own policy. -/
+  link : Option String
+  policy : Policy
+
+namespace Authority
+
+variable (authority : Authority) (parsers : Parsers) (subject : Subject)
+
+/-- Whether some rule for actions allows or holds. -/
+def governsActions : Bool :=
+  authority.policy.rules.any fun rule => rule.effect ≠ .deny && rule.scope.target matches .action _
+
+/-- Whether a subject needs a true rule. Only a link that governs no action lets one go without. -/
+def deniesUnmatched : Bool :=
+  authority.link.isNone || subject.action.isNone || authority.governsActions
+
+def ruling : Verdict :=
+  let rules := authority.policy.rules
+  let truth := Rule.eval parsers subject
+  { effect :=
+      if authority.deniesUnmatched subject then winning rules truth
+      else .strictest ((contenders rules truth).map (·.countsAs truth))
+    grounds := (saying .hold rules truth).map fun rule =>
+      { rule with kind := .rule, link := authority.link } }
+
+/-- Whether an argument's name differs from that of a tested one only in letter case. -/
+def impersonation : Bool :=
+  let fooled (scope : Scope) (condition : Condition) : Bool :=
+    scope.covers subject ≠ .false ∧ condition.impersonatedField parsers subject.arguments
+  authority.policy.rules.any (fun rule => fooled rule.scope rule.condition)
+    || authority.policy.limits.any (fun limit => fooled limit.scope limit.condition)
+
+/-- For each limit that counts the subject, its charge if that can be told. -/
+def limitCharges : List (Option Charge) :=
+  (authority.policy.limits.filter (·.counts parsers subject)).map
+    (·.charge parsers authority.link subject)
+
+def repeatCharges : List Charge :=
+  (authority.policy.rules.filter (·.eval parsers subject ≠ .false)).filterMap
+    (·.repeatCharge parsers authority.link subject.call)
+
+def verdicts : List Verdict := [
+  authority.ruling parsers subject,
+  .require (!authority.impersonation parsers subject),
+  .require ((authority.limitCharges parsers subject).all (·.isSome))]
+
+def charges : List Charge :=
+  authority.repeatCharges parsers subject ++ (authority.limitCharges parsers subject).filterMap id
+
+end Authority
+
+end Portcullis

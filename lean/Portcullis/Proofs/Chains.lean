@@ -1,0 +1,99 @@
+import Portcullis.Proofs.Limits
+
+/-! What a capability chain can and cannot do. -/
+
+namespace Portcullis
+
+variable {brief : Brief} {used : Used} {trust : Trust} {capability : Capability} {more : List Link}
+
+/-- Each link names the one before it, and is signed by that one's holder. -/
+def Trust.Descends (trust : Trust) : Link → List Link → Prop
+  | _, [] => True
+  | parent, link :: rest =>
+    link.parent = parent.id ∧ trust.verifies parent.holder link ∧ trust.Descends link rest
+
+theorem Trust.descends_of_follows {parent : Link} {links : List Link}
+    (checked : trust.follows parent.holder parent.id links) : trust.Descends parent links := by
+  induction links generalizing parent <;> grind [follows, Descends]
+
+/-- **Theorem 3.** Unless a call is denied, its chain starts at a pinned issuer, and every link is
+validly signed, within its window at the gate's time and not revoked. -/
+theorem allow_is_authorised (notDenied : brief.decide used ≠ .deny)
+    (presented : brief.capability = some capability) :
+    (∃ issuer ∈ brief.trust.issuers, brief.trust.verifies issuer capability.root)
+      ∧ brief.trust.Descends capability.root capability.attenuations
+      ∧ ∀ link ∈ capability.links, link.notBefore ≤ brief.trust.now
+        ∧ brief.trust.now < link.expiresAt ∧ link.id ∉ brief.trust.revoked := by
+  have admitted : brief.credentialed = true := Brief.passes notDenied (by simp [Brief.ownVerdicts])
+  simp only [Brief.credentialed, presented, Trust.admits, Bool.and_eq_true, Option.any_eq_true,
+    decide_eq_true_eq] at admitted
+  obtain ⟨⟨current, issuer, _, pinned, chained⟩, _⟩ := admitted
+  simp only [Capability.links, Trust.follows, decide_eq_true_eq] at chained
+  obtain ⟨_, _, signed, _, rest⟩ := chained
+  exact ⟨⟨issuer, pinned, signed⟩, Trust.descends_of_follows rest,
+    by simpa [Trust.isCurrent] using current⟩
+
+/-- **Theorem 3.** Under a policy that requires a capability, a call with none is denied. -/
+theorem missing_capability_denies {policy : Policy} (enforced : brief.policy = some policy)
+    (required : policy.requireCapability) (missing : brief.capability = none) :
+    brief.decide used = .deny := by
+  refine Decidable.byContradiction fun notDenied => ?_
+  have admitted : brief.credentialed = true := Brief.passes notDenied (by simp [Brief.ownVerdicts])
+  simp [Brief.credentialed, missing, enforced, required] at admitted
+
+theorem Trust.follows_of_append {signer parent} {links : List Link}
+    (longer : trust.follows signer parent (links ++ more)) : trust.follows signer parent links := by
+  induction links generalizing signer parent with
+  | nil => rfl
+  | cons link rest next => cases depth : link.maxDepth <;> grind [follows]
+
+theorem Brief.credentialed_of_attenuate
+    (longer : credentialed { brief with capability := capability.attenuate more }) :
+    credentialed { brief with capability } := by
+  have appended : (capability.attenuate more).links = capability.links ++ more := rfl
+  simp only [credentialed, Trust.admits, appended, List.all_append, Bool.and_eq_true,
+    Option.any_eq_true, decide_eq_true_eq] at longer ⊢
+  obtain ⟨⟨⟨current, _⟩, issuer, named, pinned, chained⟩, suited, _⟩ := longer
+  exact ⟨⟨current, issuer, named, pinned, Trust.follows_of_append chained⟩, suited⟩
+
+theorem Charge.objection_mono {charge : Charge} {less more : Rat} (grown : less ≤ more) :
+    (charge.objection less).effect ≤ (charge.objection more).effect := by
+  grind [objection, Effect.allow_le, Effect.le_refl]
+
+/-- **Theorem 1.** Whatever is appended to a chain, the decision is at least as strict. -/
+theorem attenuation_never_broadens (brief : Brief) (used : Used) (capability : Capability)
+    (more : List Link) :
+    Brief.decide { brief with capability } used
+      ≤ Brief.decide { brief with capability := capability.attenuate more } used := by
+  let parent : Brief := { brief with capability }
+  let child : Brief := { brief with capability := capability.attenuate more }
+  show parent.decide used ≤ child.decide used
+  have grows {α} (ask : Authority → Parsers → Subject → List α) :
+      ∃ extra, child.gather ask = parent.gather ask ++ extra := by
+    have : child.authorities = parent.authorities ++ more.map fun link => ⟨link.id, link.policy⟩ := by
+      simp [child, parent, Brief.authorities, Brief.links, Capability.links, Capability.attenuate]
+    exact ⟨_, by rw [Brief.gather, this, List.flatMap_append]; rfl⟩
+  by_cases denied : child.decide used = .deny
+  · simp [denied]
+  refine Effect.strictest_le.mpr (List.forall_mem_map.mpr fun verdict said => ?_)
+  simp only [Brief.verdicts, List.mem_append] at said
+  obtain (own | ruled) | objected := said
+  · have admitted : child.credentialed = true := Brief.passes denied (by simp [Brief.ownVerdicts])
+    have same : parent.ownVerdicts = child.ownVerdicts := by
+      have : parent.credentialed = true := Brief.credentialed_of_attenuate admitted
+      simp only [Brief.ownVerdicts, this, admitted]
+      rfl
+    exact Brief.le_decide (by simp [Brief.verdicts, ← same, own])
+  · obtain ⟨extra, longer⟩ := grows Authority.verdicts
+    exact Brief.le_decide (by simp [Brief.verdicts, longer, ruled])
+  · obtain ⟨charge, member, rfl⟩ := List.mem_map.mp objected
+    obtain ⟨extra, (longer : child.charges = parent.charges ++ extra)⟩ := grows Authority.charges
+    have nonneg : 0 ≤ owed extra charge.account :=
+      owed_nonneg fun _ member => Brief.charge_nonneg (brief := child) (by simp [longer, member])
+    have still : charge ∈ child.charges := by simp [longer, member]
+    refine Effect.le_trans (Charge.objection_mono ?_)
+      (Brief.le_decide (List.mem_append_right _ (List.mem_map_of_mem still)))
+    simp only [owed, longer, List.filter_append, List.map_append, List.sum_append] at nonneg ⊢
+    grind
+
+end Portcullis

@@ -1,0 +1,88 @@
+//! Shows that the differential test has teeth: it plants one fault at a time in a copy of the
+//! Rust, builds that, and expects a disagreement with the model.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::{Shell, cmd};
+
+use super::DIFFERENTIAL;
+
+struct Fault {
+    name: &'static str,
+    file: &'static str,
+    right: &'static str,
+    wrong: &'static str,
+}
+
+const FAULTS: &[Fault] = &[
+    Fault {
+        name: "a tie goes to the most lenient",
+        file: "gate-core/src/decide.rs",
+        right: "(rule.priority, rule.effect, ",
+        wrong: "(rule.priority, Reverse(rule.effect), ",
+    },
+    Fault {
+        name: "`<` for `<=` in `max`",
+        file: "gate-core/src/condition/operands.rs",
+        right: "number <= bound",
+        wrong: "number < bound",
+    },
+    Fault {
+        name: "unknown is read as false",
+        file: "gate-core/src/truth.rs",
+        right: "map_or(Self::Unknown, ",
+        wrong: "map_or(Self::False, ",
+    },
+    Fault {
+        name: "one met ground approves a hold",
+        file: "gate-core/src/hold.rs",
+        right: ".all(|ground| ground.review.quorum.missing(",
+        wrong: ".any(|ground| ground.review.quorum.missing(",
+    },
+    Fault {
+        name: "a receipt's link is not checked",
+        file: "receipt/src/verify/mod.rs",
+        right: "prev != body.prev",
+        wrong: "prev != body.prev && false",
+    },
+    Fault {
+        name: "`<` for `<=` at a window's edge",
+        file: "store/src/charges.rs",
+        right: "time <= ?",
+        wrong: "time < ?",
+    },
+];
+
+pub fn check(sh: &Shell, model: &Path, seed: &str) -> Result<()> {
+    let copy = sh.current_dir().join("target/faults");
+    let tracked = cmd!(sh, "git ls-files --cached --others --exclude-standard").read()?;
+    sh.remove_path(copy.join("crates"))?;
+    for file in tracked.lines().filter(|file| sh.path_exists(file)) {
+        sh.write_file(copy.join(file), sh.read_binary_file(file)?)?;
+    }
+
+    let _inside = sh.push_dir(&copy);
+    let _target = sh.push_env("CARGO_TARGET_DIR", copy.join("target"));
+    for fault in FAULTS {
+        let Fault { name, right, .. } = fault;
+        let file = Path::new("crates").join(fault.file);
+        let source = sh.read_file(&file)?;
+        ensure!(
+            source.matches(right).count() == 1,
+            "cannot plant \"{name}\": `{right}` is no longer in one place in {}",
+            file.display()
+        );
+        sh.write_file(&file, source.replace(right, fault.wrong))?;
+        let run = cmd!(sh, "cargo run --quiet {DIFFERENTIAL...} -- {model} {seed}");
+        let errors = run.ignore_status().read_stderr()?;
+        sh.write_file(&file, source)?;
+        // Any other failure, such as a copy that does not compile, shows nothing.
+        ensure!(
+            errors.contains("the Rust and the model disagree"),
+            "not caught: {name}\n{errors}"
+        );
+        println!("caught: {name}");
+    }
+    Ok(())
+}
