@@ -54,16 +54,10 @@ pub(crate) fn opening(store: &Store, record: &HoldRecord) -> Result<Decision> {
     }
 }
 
-/// The operator that a key belongs to. A name counts only as the gate knows it, not as it is claimed.
+/// The operator that a key belongs to. Only keys and names that the gate knows count: a capability's
+/// holder could name a spare key of its own as an approver.
 pub(crate) fn recognise(key: PublicKey, hold: &Hold, known: &[Operator]) -> Option<Operator> {
-    let named = hold
-        .grounds
-        .iter()
-        .flat_map(|ground| &ground.review.quorum.approvers);
-    let names = known
-        .iter()
-        .chain(named)
-        .filter(|operator| operator.key == key);
+    let names = known.iter().filter(|operator| operator.key == key);
     // A key known under several names must not slip past the requester's.
     names
         .max_by_key(|operator| operator.name == hold.requester.agent)

@@ -76,6 +76,11 @@ impl Committer {
         Ok(committer)
     }
 
+    /// Reads the store on the writer's own connection.
+    pub fn read<T>(&self, read: impl FnOnce(&Store) -> portcullis_store::Result<T>) -> Result<T> {
+        Ok(read(&self.writer.lock().store)?)
+    }
+
     /// Reads the log's key from its file again, which also moves a staged key into place.
     pub fn reload_key(&self) -> Result<()> {
         self.writer.lock().known = None;

@@ -5,6 +5,8 @@ use portcullis_gate_core::{Call, Digest, Effect, Millis};
 use portcullis_judge::Definition;
 use portcullis_receipt::event::HoldId;
 
+use crate::Presented;
+
 /// A call put before the gate.
 #[derive(Debug)]
 pub struct Proposal {
@@ -12,6 +14,8 @@ pub struct Proposal {
     pub call: Call,
     /// Its tool's definition.
     pub definition: Definition,
+    /// Its capability, if not the one that the gate was opened with.
+    pub capability: Option<Presented>,
     /// The bytes that the call was parsed from. Only a [`Permit`] gives them back.
     pub message: Vec<u8>,
     /// For a later round of a multi-round call, what the round before left.
@@ -28,6 +32,7 @@ impl Proposal {
         Self {
             call,
             definition: Definition::Unchecked,
+            capability: None,
             message: Vec::new(),
             continuation: None,
             may_delegate: false,

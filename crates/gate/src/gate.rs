@@ -4,9 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
+use portcullis_capability::{Chain, Refusal};
 use portcullis_gate_core::{Call, Digest, Millis};
-use portcullis_judge::{Assessment, Facts, Verdict};
+use portcullis_judge::{Facts, Verdict};
 use portcullis_receipt::event::{HoldId, Outcome, Status};
 use portcullis_receipt::{Event, Receipt};
 use portcullis_store::{Kept, Store};
@@ -17,7 +19,7 @@ use crate::ledger::Ledger;
 use crate::trial::Trial;
 use crate::{
     Cause, Clock, Continuation, Decision, Denial, GateError, Home, Notice, PolicyFile, PolicyWatch,
-    Proposal, Site, Snapshot, Ticket, system_clock,
+    Presented, Proposal, Site, Snapshot, Ticket, identify, system_clock,
 };
 
 /// How long a hold waits for an answer, unless the policy says otherwise: one hour.
@@ -34,6 +36,8 @@ pub struct GateOptions {
     pub label: Option<String>,
     /// `$PROJECT` in the policy; the working folder if absent.
     pub project: Option<PathBuf>,
+    /// The capability of every call that brings none of its own.
+    pub capability: Option<Presented>,
     /// The time.
     pub clock: Clock,
 }
@@ -45,6 +49,7 @@ impl GateOptions {
             entry: entry.into(),
             label: None,
             project: None,
+            capability: None,
             clock: system_clock(),
         }
     }
@@ -55,8 +60,10 @@ pub struct Gate {
     pub(crate) shared: Arc<Shared>,
     pub(crate) committer: Arc<Committer>,
     pub(crate) reader: Mutex<Option<Store>>,
+    pub(crate) chains: Mutex<HashMap<Digest, Arc<Chain>>>,
+    pub(crate) site: Site,
     policy: PolicyFile,
-    site: Site,
+    capability: Option<Presented>,
 }
 
 /// What a decision needs of its gate while another thread commits it.
@@ -75,6 +82,7 @@ impl Gate {
             entry,
             label,
             project,
+            capability,
             clock,
         } = options;
         let committer = Committer::open(home, clock)?;
@@ -85,13 +93,19 @@ impl Gate {
             name,
             recorded: Mutex::default(),
         };
-        let site = Site::new(Some(&committer.home), project.as_deref());
+        let mut site = Site::new(Some(&committer.home), project.as_deref());
+        // An agent behind this gate must not edit the policies of the home's other gates either.
+        site.guarded
+            .settings
+            .extend(committer.read(Store::policy_files)?);
         Ok(Self {
             shared: Arc::new(shared),
             committer,
             reader: Mutex::default(),
-            policy,
+            chains: Mutex::default(),
             site,
+            policy,
+            capability,
         })
     }
 
@@ -100,56 +114,81 @@ impl Gate {
         self.decide_awaiting(proposal, None)
     }
 
-    pub(crate) fn decide_awaiting(&self, proposal: Proposal, awaited: Option<HoldId>) -> Decision {
+    pub(crate) fn decide_awaiting(
+        &self,
+        mut proposal: Proposal,
+        awaited: Option<HoldId>,
+    ) -> Decision {
         let snapshot = self.policy();
-        let assess =
-            AssertUnwindSafe(|| snapshot.assess(&proposal.call, &proposal.definition, &self.site));
-        let (assessment, facts) = catch_unwind(assess).unwrap_or_else(|_| {
+        let capability = self.identify(&mut proposal.call, proposal.capability.as_ref(), &snapshot);
+        let assess = || {
+            snapshot.assess_under(
+                &proposal.call,
+                &proposal.definition,
+                capability.as_ref(),
+                &self.site,
+            )
+        };
+        let assessed = catch_unwind(AssertUnwindSafe(assess)).unwrap_or_else(|_| {
             (
                 Verdict::deny("the gate failed while judging the call").into(),
                 Facts::default(),
             )
         });
-        self.commit(proposal, snapshot, assessment, facts, awaited)
+        let chain = capability.and_then(std::result::Result::ok);
+        self.commit(Trial::new(
+            Arc::clone(&self.shared),
+            snapshot,
+            proposal,
+            chain,
+            assessed,
+            awaited,
+        ))
+    }
+
+    /// The capability that applies to a call. If it is good, the call takes its agent from it.
+    fn identify(
+        &self,
+        call: &mut Call,
+        own: Option<&Presented>,
+        snapshot: &Snapshot,
+    ) -> Option<std::result::Result<Arc<Chain>, Refusal>> {
+        let chain = own
+            .or(self.capability.as_ref())?
+            .chain(snapshot, &self.site);
+        Some(chain.inspect(|chain| identify(call, chain)))
     }
 
     /// Denies input that could not be made into a call, with a receipt. `call` gives what is known
     /// of it. The reason must quote none of the input.
-    pub fn refuse(&self, call: Call, reason: &str) -> Denial {
-        match self.commit(
+    pub fn refuse(&self, mut call: Call, reason: &str) -> Denial {
+        let snapshot = self.policy();
+        let chain = self
+            .identify(&mut call, None, &snapshot)
+            .and_then(std::result::Result::ok);
+        let assessed = (Verdict::deny(reason).into(), Facts::default());
+        match self.commit(Trial::new(
+            Arc::clone(&self.shared),
+            snapshot,
             Proposal::new(call),
-            self.policy(),
-            Verdict::deny(reason).into(),
-            Facts::default(),
+            chain,
+            assessed,
             None,
-        ) {
+        )) {
             Decision::Deny(denial) => denial,
             Decision::Allow(_) | Decision::Hold(_) => fault(reason),
         }
     }
 
-    fn commit(
-        &self,
-        proposal: Proposal,
-        snapshot: Arc<Snapshot>,
-        assessment: Assessment,
-        facts: Facts,
-        awaited: Option<HoldId>,
-    ) -> Decision {
-        let trial = Trial::new(
-            Arc::clone(&self.shared),
-            Arc::clone(&snapshot),
-            proposal,
-            assessment,
-            facts,
-            awaited,
-        );
-        self.run_under(&snapshot, move |ledger| trial.conclude(ledger))
-            .unwrap_or_else(|error| {
-                Decision::Deny(fault(&format!(
-                    "its receipt could not be committed: {error}"
-                )))
-            })
+    fn commit(&self, trial: Trial) -> Decision {
+        self.run_under(&Arc::clone(&trial.snapshot), move |ledger| {
+            trial.conclude(ledger)
+        })
+        .unwrap_or_else(|error| {
+            Decision::Deny(fault(&format!(
+                "its receipt could not be committed: {error}"
+            )))
+        })
     }
 
     /// Does work that cites a policy, after the receipt of that policy's load.
@@ -239,11 +278,20 @@ impl Gate {
     /// False if the call would be denied whatever its arguments, so that a listing can leave its
     /// tool out. A broken policy hides nothing, so that its denials are seen.
     pub fn could_admit(&self, call: &Call) -> bool {
-        self.policy()
-            .policy
-            .as_ref()
-            .ok()
-            .is_none_or(|policy| policy.rules.could_admit(call))
+        let (snapshot, mut call) = (self.policy(), call.clone());
+        let Ok(policy) = &snapshot.policy else {
+            return true;
+        };
+        let chain = self
+            .identify(&mut call, None, &snapshot)
+            .and_then(std::result::Result::ok);
+        let links = chain
+            .iter()
+            .flat_map(|chain| chain.links())
+            .map(|link| &link.policy);
+        links
+            .chain([policy])
+            .all(|policy| policy.rules.could_admit(&call))
     }
 
     /// For a gate that stays up: records each reload as it happens, and then calls `reloaded`.

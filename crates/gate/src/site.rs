@@ -1,8 +1,11 @@
 //! The folders around a gate.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use portcullis_gate_core::paths::{Links, normalize};
+use portcullis_gate_core::signing::PublicKey;
+use portcullis_judge::Guarded;
 
 use crate::Home;
 use crate::links::DiskLinks;
@@ -12,7 +15,9 @@ use crate::links::DiskLinks;
 pub struct Site {
     pub(crate) project: Option<String>,
     pub(crate) user_home: Option<String>,
-    pub(crate) gate_home: Vec<String>,
+    pub(crate) guarded: Guarded,
+    home: Option<Home>,
+    issuer: OnceLock<Option<PublicKey>>,
 }
 
 impl Site {
@@ -36,8 +41,22 @@ impl Site {
         Self {
             project: project.and_then(text),
             user_home: user_home.and_then(text),
-            gate_home: home.map(|home| spellings(home.path())).unwrap_or_default(),
+            guarded: Guarded {
+                home: home.map(|home| spellings(home.path())).unwrap_or_default(),
+                settings: std::env::current_exe()
+                    .map(|path| spellings(&path))
+                    .unwrap_or_default(),
+            },
+            home: home.cloned(),
+            issuer: OnceLock::new(),
         }
+    }
+
+    /// The home's own issuer of capabilities.
+    pub(crate) fn issuer(&self) -> Option<PublicKey> {
+        *self
+            .issuer
+            .get_or_init(|| Some(self.home.as_ref()?.issuer_key().ok()?.public()))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use portcullis_gate_core::{Call, Effect, PathFacts, Policy};
+use portcullis_capability::{Chain, Refusal};
+use portcullis_gate_core::{Action, Call, Effect, PathFacts, Policy, Subject};
 use portcullis_schema::{Catalogue, Tool};
 
 use crate::mentions::Mentions;
@@ -50,6 +51,8 @@ pub struct Brief<'a> {
     pub definition: &'a Definition,
     /// The gate's policy, or why there is none.
     pub policy: Result<&'a Policy, &'a str>,
+    /// The call's capability, verified against the pinned issuers, if it came with one.
+    pub capability: Option<&'a Result<Arc<Chain>, Refusal>>,
     /// The disk, as far as path tests see it.
     pub paths: PathFacts<'a>,
     /// What the built-in rules protect.
@@ -65,6 +68,8 @@ pub struct Assessment {
     pub charges: Vec<Charge>,
     /// Where links take the paths in the call. An approval is bound to these.
     pub redirected: Vec<String>,
+    /// The capability, whose windows and revocations are still to be checked, and its audience.
+    pub(crate) chain: Option<(Arc<Chain>, Option<String>)>,
 }
 
 impl From<Verdict> for Assessment {
@@ -73,6 +78,7 @@ impl From<Verdict> for Assessment {
             verdict,
             charges: Vec::new(),
             redirected: Vec::new(),
+            chain: None,
         }
     }
 }
@@ -84,15 +90,25 @@ impl<'a> Brief<'a> {
             call,
             definition: &Definition::Unchecked,
             policy: Ok(policy),
+            capability: None,
             paths: PathFacts::NONE,
             guarded: Guarded::NOTHING,
         }
     }
 
-    /// Applies the schema, the built-in rules and the policy.
+    /// Applies the schema, the built-in rules, the policy and each link of the capability.
     pub fn assess(&self) -> Assessment {
-        self.admissible()
-            .map_or_else(Assessment::from, |policy| self.under(policy))
+        self.assess_with(&[])
+    }
+
+    /// The same, for a call whose actions are given.
+    pub fn assess_with(&self, actions: &[Action]) -> Assessment {
+        let admitted = self
+            .admissible()
+            .and_then(|policy| Ok((policy, self.chain(policy)?)));
+        admitted.map_or_else(Assessment::from, |(policy, chain)| {
+            self.under(policy, chain, actions)
+        })
     }
 
     fn admissible(&self) -> Result<&'a Policy, Verdict> {
@@ -135,19 +151,97 @@ impl<'a> Brief<'a> {
         }
     }
 
-    fn under(&self, policy: &Policy) -> Assessment {
-        let mentions = Mentions::in_arguments(&self.call.arguments, self.paths);
-        let objection = self.guarded.objection(&mentions);
-        let mut assessment = Authority { link: None, policy }.assess(self.call.into(), self.paths);
-        if let Some(objection) = objection {
-            assessment.verdict.tighten(objection);
+    fn chain(&self, policy: &Policy) -> Result<Option<&'a Arc<Chain>>, Verdict> {
+        let chain = match self.capability {
+            None if policy.require.capability => return Err((&Refusal::Missing).into()),
+            None => return Ok(None),
+            Some(verified) => verified.as_ref()?,
+        };
+        if self.call.tool.is_some() {
+            chain
+                .check_schema(self.definition.tool().map(|tool| tool.digest()))
+                .as_ref()?;
         }
+        Ok(Some(chain))
+    }
+
+    fn under(&self, policy: &Policy, chain: Option<&Arc<Chain>>, actions: &[Action]) -> Assessment {
+        let Self { call, paths, .. } = *self;
+        let mentions = Mentions::of(call, actions, paths);
+        let objection = self.objection(&mentions, actions);
+        if let Some(denial) = objection
+            .as_ref()
+            .filter(|objection| objection.effect == Effect::Deny)
+        {
+            return denial.clone().into();
+        }
+
+        let own = Authority { link: None, policy };
+        let links = chain
+            .into_iter()
+            .flat_map(|chain| chain.links())
+            .map(|link| Authority {
+                link: Some(link.id),
+                policy: &link.policy,
+            });
+        let mut assessment = own.assess(call.into(), paths);
+        links
+            .clone()
+            .for_each(|link| assessment.absorb(link.assess(call.into(), paths)));
+        for action in actions {
+            let subject = Subject {
+                call,
+                action: Some(action),
+            };
+            [own]
+                .into_iter()
+                .chain(links.clone())
+                .for_each(|authority| assessment.absorb(authority.assess(subject, paths)));
+        }
+        objection
+            .into_iter()
+            .for_each(|hold| assessment.verdict.tighten(hold));
         if assessment.verdict.effect == Effect::Deny {
             return assessment.verdict.into();
         }
         Assessment {
             redirected: mentions.redirected(),
+            chain: chain.map(|chain| (Arc::clone(chain), call.server.clone())),
             ..assessment
         }
+    }
+
+    /// What the built-in rules say. Where a call's actions are known, they speak for its arguments.
+    fn objection(&self, mentions: &Mentions<'_>, actions: &[Action]) -> Option<Verdict> {
+        if actions.is_empty() {
+            return self.guarded.judge_mentions(mentions);
+        }
+        let doubts = actions
+            .iter()
+            .filter_map(|action| action.arguments.get("unknown")?.as_str());
+        let doubts = doubts.map(|why| {
+            Verdict::built_in_hold(
+                "builtin:not-understood",
+                &format!("part of the call is not understood: {why}"),
+            )
+        });
+        let objections = actions
+            .iter()
+            .filter_map(|action| self.guarded.judge_action(action, self.paths));
+        objections.chain(doubts).reduce(|mut strictest, other| {
+            strictest.tighten(other);
+            strictest
+        })
+    }
+}
+
+impl Assessment {
+    /// Adds what another link, or another action of the same call, came to.
+    fn absorb(&mut self, other: Self) {
+        self.verdict.tighten(other.verdict);
+        other
+            .charges
+            .into_iter()
+            .for_each(|charge| charge.add_to(&mut self.charges));
     }
 }

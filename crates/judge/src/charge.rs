@@ -115,6 +115,19 @@ impl Authority<'_> {
 }
 
 impl Charge {
+    /// Two actions of one call may draw on the same total, and must fit into it together.
+    pub(crate) fn add_to(self, charges: &mut Vec<Self>) {
+        let is_same = |other: &&mut Self| {
+            (other.link, &other.id, other.is_repeat, &other.part)
+                == (self.link, &self.id, self.is_repeat, &self.part)
+        };
+        match charges.iter_mut().find(is_same) {
+            Some(_) if self.is_repeat => {}
+            Some(earlier) => earlier.amount = &earlier.amount + &self.amount,
+            None => charges.push(self),
+        }
+    }
+
     /// What the limit says when `used` has already passed in its window, if it objects.
     pub(crate) fn objection(&self, used: &Decimal) -> Option<Verdict> {
         if self.total.admits(used, &self.amount) {

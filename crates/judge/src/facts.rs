@@ -6,7 +6,7 @@ use portcullis_gate_core::paths::{Folders, Links, normalize};
 use portcullis_gate_core::{Call, PathFacts, Policy};
 use serde::{Deserialize, Serialize};
 
-use crate::{Brief, Definition, Guarded, Standing, Verdict};
+use crate::{Brief, Definition, Guarded, Standing};
 
 /// The facts of one decision. They derive from argument values, and are as private as those.
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -20,7 +20,7 @@ pub struct Facts {
     /// The links that were met.
     #[serde(skip_serializing_if = "RecordedLinks::is_empty")]
     pub links: RecordedLinks,
-    /// What the built-in rules protected.
+    /// What the built-in rules protected; left out of an allowed call's facts, to which it made no difference.
     pub guarded: Guarded,
     /// What the store said.
     pub standing: Standing,
@@ -35,22 +35,16 @@ impl Facts {
         }
     }
 
-    /// Decides a call again, up to but not including any approval.
-    pub fn replay(
-        &self,
-        call: &Call,
-        definition: &Definition,
-        policy: Result<&Policy, &str>,
-    ) -> Verdict {
+    /// A call as the decision saw it, for deciding it again.
+    pub fn brief<'a>(&'a self, call: &'a Call, policy: Result<&'a Policy, &'a str>) -> Brief<'a> {
         Brief {
             call,
-            definition,
+            definition: &Definition::Unchecked,
             policy,
+            capability: None,
             paths: self.paths(),
             guarded: &self.guarded,
         }
-        .assess()
-        .settle(&self.standing)
     }
 }
 

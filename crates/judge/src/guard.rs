@@ -1,23 +1,77 @@
 //! The built-in rules with which the gate protects itself. No priority overrides them.
 
-use portcullis_gate_core::hold::{Ground, GroundKind};
-use portcullis_gate_core::paths::normalize;
+use portcullis_gate_core::paths::{Readings, normalize};
 use portcullis_gate_core::text::fold;
-use portcullis_gate_core::{Digest, Effect, Review, Risk};
+use portcullis_gate_core::{Action, ActionKind, Effect, PathFacts};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::Verdict;
 use crate::mentions::Mentions;
 
 const HOME_RULE: &str = "builtin:gate-home";
 const SETTINGS_RULE: &str = "builtin:gate-settings";
+const COMMANDS_RULE: &str = "builtin:gate-commands";
 
-/// What the built-in rules protect, as absolute paths, both as written and as resolved.
+/// Files and folders, wherever they are, that decide whether a gate is asked at all. In lower case.
+const HOST_SETTINGS: &[&str] = &[
+    "/.claude.json",
+    "/.claude/settings.json",
+    "/.claude/settings.local.json",
+    "/.codex/config.toml",
+    "/.codex/hooks.json",
+    "/.copilot/config.json",
+    "/.copilot/hooks",
+    "/.copilot/mcp-config.json",
+    "/.copilot/settings.json",
+    "/.cursor/hooks.json",
+    "/.cursor/mcp.json",
+    "/.gemini/settings.json",
+    "/.github/copilot/settings.json",
+    "/.github/copilot/settings.local.json",
+    "/.github/hooks",
+    "/.mcp.json",
+    "/.openclaw/extensions",
+    "/.openclaw/openclaw.json",
+    "/.vscode/mcp.json",
+    "/claude_desktop_config.json",
+    "/etc/claude-code",
+    "/etc/codex",
+    "/etc/cursor",
+    "/etc/gemini-cli",
+    "/etc/github-copilot",
+    "/portcullis-guard.toml",
+];
+
+/// The gate's commands that change nothing of the gate's and show no kept value.
+const HARMLESS_COMMANDS: &[&[&str]] = &[
+    &["--help"],
+    &["--version"],
+    &["-h"],
+    &["cap", "attenuate"],
+    &["cap", "inspect"],
+    &["check"],
+    &["diff"],
+    &["help"],
+    &["key", "show"],
+    &["merge", "prove-fix"],
+    &["merge", "review"],
+    &["policy", "lint"],
+    &["policy", "test"],
+    &["prove"],
+    &["verify"],
+];
+
+/// What the built-in rules protect, as absolute paths, both as written and as resolved. The hosts'
+/// hook and MCP settings are known by their names.
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(default)]
 pub struct Guarded {
     /// The gate's home, which no call may read or change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub home: Vec<String>,
-    /// Its policies, which no call may change.
+    /// Its policies and its executable, which no call may change.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub settings: Vec<String>,
 }
 
@@ -29,31 +83,91 @@ impl Guarded {
     };
 
     /// What the built-in rules say of a call of which only the arguments are known.
-    pub(crate) fn objection(&self, mentions: &Mentions<'_>) -> Option<Verdict> {
-        let places = || {
-            mentions
-                .placed
-                .iter()
-                .flat_map(|path| path.resolved.iter().chain(&path.written))
-        };
-        if places().any(|path| self.home.iter().any(|home| is_within(path, home))) {
-            return Some(Verdict::by_rule(
-                Effect::Deny,
-                HOME_RULE,
-                "the gate's home is closed to agents",
-            ));
+    pub(crate) fn judge_mentions(&self, mentions: &Mentions<'_>) -> Option<Verdict> {
+        let places = || mentions.placed.iter().flat_map(places);
+        if places().any(|path| self.is_in_home(&path)) {
+            return Some(home_denial());
         }
-        if places().any(|path| self.settings.iter().any(|file| is_within(path, file))) {
+        if places().any(|path| self.is_setting(&path)) {
             let reason = "the call names one of the gate's own settings, and might change it";
             return Some(Verdict::by_rule(Effect::Deny, SETTINGS_RULE, reason));
         }
         let suspect = mentions.unplaced.iter().any(|text| self.might_name(text));
         suspect.then(|| {
-            hold(
+            Verdict::built_in_hold(
                 SETTINGS_RULE,
                 "a relative path in the call may be one of the gate's own files",
             )
         })
+    }
+
+    /// What the built-in rules say of one action.
+    pub(crate) fn judge_action(&self, action: &Action, paths: PathFacts<'_>) -> Option<Verdict> {
+        let flag = |name| action.arguments.get(name) == Some(&Value::Bool(true));
+        let writes = match action.kind {
+            ActionKind::Read if flag("names_only") => return None,
+            ActionKind::Read => false,
+            ActionKind::Write => true,
+            ActionKind::Run => return administration(&action.arguments),
+            ActionKind::Fetch | ActionKind::Query => return None,
+        };
+        let text = action.arguments.get("path")?.as_str()?;
+        let Some(readings) = paths.read(text) else {
+            return Some(Verdict::built_in_hold(
+                SETTINGS_RULE,
+                "a path in the call cannot be resolved, so it may be one of the gate's own",
+            ));
+        };
+        if places(&readings).any(|path| self.is_in_home(&path)) {
+            Some(home_denial())
+        } else if writes && places(&readings).any(|path| self.is_setting(&path)) {
+            Some(Verdict::by_rule(
+                Effect::Deny,
+                SETTINGS_RULE,
+                "agents cannot change the gate's policies, or the hosts' hook and MCP settings",
+            ))
+        } else if writes
+            && (flag("recursive") || flag("delete"))
+            && places(&readings).any(|path| self.is_beneath(&path))
+        {
+            Some(Verdict::built_in_hold(
+                SETTINGS_RULE,
+                "the call may change a folder that holds the gate's own files",
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn is_in_home(&self, folded: &str) -> bool {
+        self.home.iter().any(|home| is_within(folded, &fold(home)))
+    }
+
+    fn is_setting(&self, folded: &str) -> bool {
+        let is_named = |name: &&str| {
+            folded
+                .match_indices(name)
+                .any(|(at, _)| folded.get(at..).is_some_and(|rest| is_within(rest, name)))
+        };
+        HOST_SETTINGS.iter().any(is_named)
+            || self
+                .settings
+                .iter()
+                .any(|file| is_within(folded, &fold(file)))
+    }
+
+    /// Whether something guarded lies in this folder.
+    fn is_beneath(&self, folded: &str) -> bool {
+        let mut host_folders = HOST_SETTINGS
+            .iter()
+            .filter_map(|name| name.rsplit_once('/'))
+            .map(|(folder, _)| folder);
+        host_folders.any(|folder| folder.starts_with("/.") && folded.ends_with(folder))
+            || self
+                .home
+                .iter()
+                .chain(&self.settings)
+                .any(|path| is_within(&fold(path), folded.trim_end_matches('/')))
     }
 
     /// Whether a relative path, from some folder, would lead to a setting or into the home.
@@ -62,40 +176,62 @@ impl Guarded {
             return false;
         }
         let path = normalize(&fold(text));
-        let into_home = |home: &String| {
-            let home = fold(home);
-            let inside = path
-                .rmatch_indices('/')
-                .filter_map(|(end, _)| path.split_at_checked(end));
-            inside
-                .filter(|(_, rest)| {
-                    rest.starts_with("/keys/") || rest.starts_with("/portcullis.db")
-                })
-                .any(|(start, _)| home.ends_with(start))
-        };
-        path != "/"
-            && (self.settings.iter().any(|file| fold(file).ends_with(&path))
-                || self.home.iter().any(into_home))
+        let starts = ["/keys/", "/portcullis.db"]
+            .into_iter()
+            .filter_map(|inside| Some(path.rsplit_once(inside)?.0));
+        starts
+            .into_iter()
+            .any(|start| self.home.iter().any(|home| fold(home).ends_with(start)))
+            || self.is_setting(&path)
+            || (path != "/" && self.settings.iter().any(|file| fold(file).ends_with(&path)))
     }
 }
 
-/// Letter case is ignored, since the disk may ignore it.
+/// Every place that a path may mean. Letter case is ignored, since the disk may ignore it.
+fn places(path: &Readings) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
+    let written = path
+        .written
+        .iter()
+        .filter(|written| !path.resolved.contains(written));
+    path.resolved.iter().chain(written).map(|path| fold(path))
+}
+
 fn is_within(path: &str, root: &str) -> bool {
-    fold(path)
-        .strip_prefix(&*fold(root))
+    path.strip_prefix(root)
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-fn hold(id: &str, reason: &str) -> Verdict {
-    Verdict::hold(Ground {
-        kind: GroundKind::Rule,
-        link: None,
-        id: id.into(),
-        fingerprint: Digest::of(reason),
-        reason: reason.into(),
-        review: Review {
-            risk: Risk::High,
-            ..Review::default()
-        },
+fn home_denial() -> Verdict {
+    Verdict::by_rule(
+        Effect::Deny,
+        HOME_RULE,
+        "the gate's home is closed to agents",
+    )
+}
+
+/// Denies running the gate itself, unless the command is known to be harmless.
+fn administration(run: &Value) -> Option<Verdict> {
+    if !fold(run.get("program")?.as_str()?).starts_with("portcullis") {
+        return None;
+    }
+    let words = run
+        .get("words")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let words: Vec<_> = words
+        .map(|word| word.as_str().unwrap_or_default())
+        .skip_while(|word| *word == "--json")
+        .collect();
+    let harmless = HARMLESS_COMMANDS
+        .iter()
+        .any(|command| words.starts_with(command))
+        && !words.iter().any(|word| word.starts_with("--sign"));
+    (!harmless).then(|| {
+        Verdict::by_rule(
+            Effect::Deny,
+            COMMANDS_RULE,
+            "only an operator can administer the gate",
+        )
     })
 }

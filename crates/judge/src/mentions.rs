@@ -1,7 +1,7 @@
 //! The texts in a call that could be paths, whatever the tool makes of them.
 
-use portcullis_gate_core::PathFacts;
 use portcullis_gate_core::paths::Readings;
+use portcullis_gate_core::{Action, Call, PathFacts};
 use serde_json::Value;
 
 /// A longer text is content, not a path.
@@ -16,9 +16,17 @@ pub(crate) struct Mentions<'a> {
 }
 
 impl<'a> Mentions<'a> {
-    pub fn in_arguments(arguments: &'a Value, paths: PathFacts<'_>) -> Self {
+    /// The paths of a call's actions or, if it has none, whatever its arguments might name.
+    pub fn of(call: &'a Call, actions: &'a [Action], paths: PathFacts<'_>) -> Self {
         let mut mentions = Self::default();
-        mentions.collect(arguments, paths);
+        // A merge's paths are those of a commit, not of this disk.
+        if actions.is_empty() && call.method != "merge" {
+            mentions.collect(&call.arguments, paths);
+        }
+        actions
+            .iter()
+            .filter_map(|action| action.arguments.get("path"))
+            .for_each(|path| mentions.collect(path, paths));
         mentions
     }
 

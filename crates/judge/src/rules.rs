@@ -1,7 +1,9 @@
 //! What one policy or capability link says of one call or action, in words.
 
 use portcullis_gate_core::hold::{Ground, GroundKind};
-use portcullis_gate_core::{Digest, Effect, PathFacts, Policy, Rule, Ruling, Subject, Truth};
+use portcullis_gate_core::{
+    Action, Digest, Effect, PathFacts, Policy, Rule, Ruling, Subject, Target, Truth, text,
+};
 
 use crate::{Assessment, Verdict};
 
@@ -18,8 +20,23 @@ pub(crate) struct Authority<'a> {
 
 impl Authority<'_> {
     pub fn assess(&self, subject: Subject<'_>, paths: PathFacts<'_>) -> Assessment {
-        let ruling = self.policy.decide(subject, paths);
-        let verdict = self.verdict(&ruling, subject, paths);
+        let mut ruling = self.policy.decide(subject, paths);
+        if ruling.decided_by.is_none() && self.leaves_open(subject) {
+            // No rule is true, and any that is unknown counts as a hold.
+            ruling.decided_by = ruling
+                .matched
+                .iter()
+                .copied()
+                .min_by_key(|(rule, _)| &rule.id);
+            ruling.effect = ruling.rule().map_or(Effect::Allow, |rule| rule.if_unknown);
+        }
+        let mut verdict = self.verdict(&ruling, subject, paths);
+        if let Some(link) = self.link {
+            verdict.reason = format!("capability link {}: {}", link.short(), verdict.reason);
+        }
+        if let Some(action) = subject.action.filter(|_| verdict.effect != Effect::Allow) {
+            verdict.detail = Some(describe(action));
+        }
         if verdict.effect == Effect::Deny {
             return verdict.into();
         }
@@ -35,13 +52,26 @@ impl Authority<'_> {
         }
     }
 
+    /// A link that grants no actions has no objection to one that it does not match.
+    fn leaves_open(&self, subject: Subject<'_>) -> bool {
+        let grants_actions = |rule: &Rule| {
+            rule.effect != Effect::Deny && matches!(rule.scope.target, Target::Action(_))
+        };
+        self.link.is_some()
+            && subject.action.is_some()
+            && !self.policy.rules.all().iter().any(grants_actions)
+    }
+
     fn verdict(&self, ruling: &Ruling<'_>, subject: Subject<'_>, paths: PathFacts<'_>) -> Verdict {
         let Some((rule, truth)) = ruling.decided_by else {
             let target = subject.action.map_or("call", |action| action.kind.name());
             let misses = self.near_misses(ruling, subject, paths);
-            return Verdict::deny(format!(
-                "no rule matches this {target}, and the default is to deny{misses}"
-            ));
+            let reason =
+                format!("no rule matches this {target}, and the default is to deny{misses}");
+            return Verdict {
+                effect: ruling.effect,
+                ..Verdict::deny(reason)
+            };
         };
         let mut verdict =
             Verdict::by_rule(ruling.effect, &rule.id, reason(rule, truth, subject, paths));
@@ -111,6 +141,18 @@ impl Authority<'_> {
             "an argument's name differs from `{field}` only in letter case"
         )))
     }
+}
+
+/// Which action a verdict is about. It quotes the call, so it is no part of a receipt.
+fn describe(action: &Action) -> String {
+    let object = ["command", "url", "path"]
+        .iter()
+        .find_map(|field| action.arguments.get(field)?.as_str());
+    format!(
+        "{} {}",
+        action.kind.name(),
+        text::clip(object.unwrap_or("of something unknown"), 300)
+    )
 }
 
 fn reason(rule: &Rule, truth: Truth, subject: Subject<'_>, paths: PathFacts<'_>) -> String {

@@ -1,7 +1,7 @@
 //! The second step of a decision: what the store knows.
 
 use portcullis_gate_core::hold::{Ground, GroundKind};
-use portcullis_gate_core::{Decimal, Digest, Review, Risk};
+use portcullis_gate_core::{Decimal, Digest, Millis, Review, Risk};
 use serde::{Deserialize, Serialize};
 
 use crate::{Assessment, Verdict};
@@ -10,6 +10,11 @@ use crate::{Assessment, Verdict};
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(default)]
 pub struct Standing {
+    /// The gate's time.
+    pub now: Millis,
+    /// Those of the capability's links that are revoked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub revoked: Vec<Digest>,
     /// Whether the emergency stop covers the agent.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stopped: bool,
@@ -29,6 +34,13 @@ impl Assessment {
     pub fn settle(&self, standing: &Standing) -> Verdict {
         if standing.stopped {
             return Verdict::deny("an operator has pulled the emergency stop");
+        }
+        if let Some((chain, audience)) = &self.chain
+            && let Err(refusal) = chain.check(standing.now, audience.as_deref(), |link| {
+                standing.revoked.contains(&link)
+            })
+        {
+            return (&refusal).into();
         }
         let mut verdict = self.verdict.clone();
         if let Some(definition) = standing.changed_definition {
@@ -51,15 +63,17 @@ impl Assessment {
         verdict
     }
 
-    /// The decision on a store with no history, as a dry run gives it.
+    /// The decision on a store with no history. A capability needs a time: see [`Self::no_history`].
     pub fn settle_afresh(&self) -> Verdict {
-        if self.charges.is_empty() {
-            return self.verdict.clone();
-        }
-        self.settle(&Standing {
+        self.settle(&self.no_history())
+    }
+
+    /// The standing of a call against which nothing has been charged.
+    pub fn no_history(&self) -> Standing {
+        Standing {
             used: vec![Decimal::default(); self.charges.len()],
             ..Standing::default()
-        })
+        }
     }
 }
 

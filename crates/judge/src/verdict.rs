@@ -1,7 +1,8 @@
 //! A decision, with its reasons.
 
-use portcullis_gate_core::Effect;
-use portcullis_gate_core::hold::Ground;
+use portcullis_capability::Refusal;
+use portcullis_gate_core::hold::{Ground, GroundKind};
+use portcullis_gate_core::{Digest, Effect, Review, Risk};
 
 /// What is to happen to a call, and why.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -47,6 +48,21 @@ impl Verdict {
         }
     }
 
+    /// A hold by a built-in rule.
+    pub(crate) fn built_in_hold(id: &str, reason: &str) -> Self {
+        Self::hold(Ground {
+            kind: GroundKind::Rule,
+            link: None,
+            id: id.into(),
+            fingerprint: Digest::of(reason),
+            reason: reason.into(),
+            review: Review {
+                risk: Risk::High,
+                ..Review::default()
+            },
+        })
+    }
+
     pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
         Self {
             detail: Some(detail.into()),
@@ -73,5 +89,11 @@ impl Verdict {
             Some(detail) => format!("{} ({detail})", self.reason),
             None => self.reason.clone(),
         }
+    }
+}
+
+impl From<&Refusal> for Verdict {
+    fn from(refusal: &Refusal) -> Self {
+        Self::deny(refusal.to_string())
     }
 }

@@ -37,6 +37,11 @@ impl Store {
         )
     }
 
+    /// Every file that a policy was ever loaded from, includes too.
+    pub fn policy_files(&self) -> Result<Vec<String>> {
+        self.all("SELECT path FROM policy_files", (), |row| Ok(row.get(0)?))
+    }
+
     /// The latest loads of one policy, newest first.
     pub fn policy_loads(&self, path: &str, count: usize) -> Result<Vec<LoadRecord>> {
         self.all(
@@ -76,6 +81,11 @@ impl Tx<'_> {
             "INSERT INTO policy_loads VALUES (?, ?, ?, ?)",
             (seq, &load.path, time, to_json(load)?),
         )
+    }
+
+    /// Notes a file that a policy was loaded from.
+    pub fn add_policy_file(&self, path: &str) -> Result<()> {
+        self.execute("INSERT OR IGNORE INTO policy_files VALUES (?)", [path])
     }
 
     /// Adds an enforcer, unless it is there.

@@ -69,6 +69,7 @@ CREATE TABLE awaited (key BLOB PRIMARY KEY, seq INTEGER NOT NULL) STRICT, WITHOU
 
 CREATE TABLE policy_loads (seq INTEGER PRIMARY KEY, path TEXT NOT NULL, time INTEGER NOT NULL, load TEXT NOT NULL) STRICT;
 CREATE INDEX policy_loads_by_path ON policy_loads (path, seq);
+CREATE TABLE policy_files (path TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;
 CREATE TABLE enforcers (
     path TEXT NOT NULL,
     name TEXT NOT NULL,

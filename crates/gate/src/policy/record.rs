@@ -11,6 +11,10 @@ use crate::ledger::Ledger;
 impl Ledger<'_> {
     /// Records a load, unless the policy's last load had the same result.
     pub fn record_load(&mut self, snapshot: &Snapshot, name: &str, pid: u32) -> Result<()> {
+        snapshot
+            .settings
+            .iter()
+            .try_for_each(|path| self.tx.add_policy_file(path))?;
         let enforcers = self.tx.enforcers(&snapshot.name)?;
         for ended in enforcers.iter().filter(|enforcer| !is_alive(enforcer)) {
             self.tx.remove_enforcer(ended)?;

@@ -1,10 +1,12 @@
 //! One whole policy, as it was at one moment.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::thread::sleep;
 
+use portcullis_capability::{Chain, Refusal};
 use portcullis_gate_core::paths::Folders;
-use portcullis_gate_core::{Call, Digest, LoadError, Millis, PathFacts, Policy};
+use portcullis_gate_core::{Call, Digest, Effect, LoadError, Millis, PathFacts, Policy};
 use portcullis_judge::{Assessment, Brief, Definition, Facts, Guarded};
 use portcullis_receipt::event::PolicyLoad;
 
@@ -38,7 +40,7 @@ pub struct Snapshot {
     pub load: PolicyLoad,
     folder: Option<String>,
     sources: Sources,
-    settings: Vec<String>,
+    pub(super) settings: Vec<String>,
 }
 
 impl Snapshot {
@@ -135,6 +137,17 @@ impl Snapshot {
 
     /// Judges a call against the real disk, without the store. This releases nothing.
     pub fn assess(&self, call: &Call, definition: &Definition, site: &Site) -> (Assessment, Facts) {
+        self.assess_under(call, definition, None, site)
+    }
+
+    /// The same, under a capability from [`Presented::chain`](crate::Presented::chain).
+    pub fn assess_under(
+        &self,
+        call: &Call,
+        definition: &Definition,
+        capability: Option<&Result<Arc<Chain>, Refusal>>,
+        site: &Site,
+    ) -> (Assessment, Facts) {
         let mut folders = Folders {
             policy: self.folder.clone(),
             project: site.project.clone(),
@@ -150,10 +163,8 @@ impl Snapshot {
             Some(cwd) => Some(cwd.clone()).filter(|cwd| cwd.starts_with('/')),
             None => relative_to.and_then(|root| root.absolute(&folders)),
         };
-        let guarded = Guarded {
-            home: site.gate_home.clone(),
-            settings: self.settings.clone(),
-        };
+        let mut guarded = site.guarded.clone();
+        guarded.settings.extend_from_slice(&self.settings);
         let links = DiskLinks::default();
         let policy = self
             .policy
@@ -167,6 +178,7 @@ impl Snapshot {
             call,
             definition,
             policy,
+            capability,
             paths,
             guarded: &guarded,
         }
@@ -175,7 +187,11 @@ impl Snapshot {
             cwd: call.cwd.clone(),
             folders,
             links: links.into_recorded(),
-            guarded,
+            guarded: if assessment.verdict.effect == Effect::Allow {
+                Guarded::default()
+            } else {
+                guarded
+            },
             ..Facts::default()
         };
         (assessment, facts)

@@ -126,7 +126,7 @@ impl Trial {
             .unwrap_or(DEFAULT_HOLD_LIFETIME);
         let requester = Requester {
             agent: agent.clone(),
-            keys: Vec::new(),
+            keys: self.links().iter().map(|link| link.terms.holder).collect(),
         };
         let hold = Hold::new(
             requester,

@@ -7,8 +7,9 @@ mod record;
 use std::sync::Arc;
 
 pub use course::MAX_OPEN_HOLDS;
+use portcullis_capability::{Chain, Link, Refusal};
 use portcullis_gate_core::{Digest, Policy, json};
-use portcullis_judge::{Assessment, Charge, Facts, Standing};
+use portcullis_judge::{Assessment, Charge, Facts, Standing, Verdict};
 use portcullis_receipt::event::HoldId;
 use portcullis_store::Counter;
 
@@ -20,8 +21,9 @@ use crate::{Decision, Proposal, Snapshot};
 /// An assessed call on its way to a receipt.
 pub(crate) struct Trial {
     gate: Arc<Shared>,
-    snapshot: Arc<Snapshot>,
+    pub snapshot: Arc<Snapshot>,
     proposal: Proposal,
+    chain: Option<Arc<Chain>>,
     assessment: Assessment,
     facts: Facts,
     binding: Digest,
@@ -34,15 +36,16 @@ impl Trial {
         gate: Arc<Shared>,
         snapshot: Arc<Snapshot>,
         proposal: Proposal,
-        assessment: Assessment,
-        facts: Facts,
+        chain: Option<Arc<Chain>>,
+        (assessment, facts): (Assessment, Facts),
         awaited: Option<HoldId>,
     ) -> Self {
-        let binding = binding(&gate.secret, &proposal, &assessment);
+        let binding = binding(&gate.secret, &proposal, chain.as_deref(), &assessment);
         Self {
             gate,
             snapshot,
             proposal,
+            chain,
             assessment,
             facts,
             binding,
@@ -55,6 +58,9 @@ impl Trial {
         self.proposal
             .continuation
             .take_if(|earlier| earlier.binding != self.binding || earlier.expires_at <= ledger.now);
+        if let Err(refusal) = self.use_possession(ledger)? {
+            self.assessment = Verdict::from(&refusal).into();
+        }
         self.facts.standing = self.standing(ledger)?;
         let mut verdict = self.assessment.settle(&self.facts.standing);
         let course = self.course(ledger, &mut verdict)?;
@@ -66,13 +72,45 @@ impl Trial {
         self.snapshot.policy.as_ref().ok()
     }
 
+    fn links(&self) -> &[Link] {
+        self.chain.as_deref().map(Chain::links).unwrap_or_default()
+    }
+
+    /// A proof of possession counts once. The call that then waits on a hold needs no second one.
+    fn use_possession(&mut self, ledger: &Ledger<'_>) -> Result<std::result::Result<(), Refusal>> {
+        let possession = self
+            .proposal
+            .capability
+            .as_mut()
+            .and_then(|presented| presented.possession.take());
+        let (Some(possession), Some(chain)) = (possession, &self.chain) else {
+            return Ok(Ok(()));
+        };
+        if let Err(stale) = possession.check_fresh(ledger.now) {
+            return Ok(Err(stale));
+        }
+        let is_new = ledger.tx.claim_nonce(
+            possession.replay_key(chain),
+            possession.stale_at(),
+            ledger.now,
+        )?;
+        Ok(is_new.then_some(()).ok_or(Refusal::ReplayedPossession))
+    }
+
     fn standing(&self, ledger: &Ledger<'_>) -> Result<Standing> {
         let call = &self.proposal.call;
         let mut standing = Standing {
+            now: ledger.now,
             stopped: ledger.tx.is_stopped(&call.agent)?,
             paid: self.proposal.continuation.is_some(),
             ..Standing::default()
         };
+        for link in self.links() {
+            standing.stopped |= ledger.tx.is_stopped(&link.terms.agent)?;
+            standing
+                .revoked
+                .extend(ledger.tx.is_revoked(link.id)?.then_some(link.id));
+        }
         if let Some(tool) = self.proposal.definition.tool()
             && !ledger.sight(call.server.as_deref().unwrap_or_default(), tool)?
         {
@@ -113,6 +151,7 @@ fn binding(
     Proposal {
         call, definition, ..
     }: &Proposal,
+    chain: Option<&Chain>,
     assessment: &Assessment,
 ) -> Digest {
     let optional = |text: &'_ Option<String>| text.clone().unwrap_or_default();
@@ -127,6 +166,7 @@ fn binding(
         call.method.as_bytes(),
         call.name().as_bytes(),
         &definition.0,
+        &chain.map(Chain::id).unwrap_or_default().0,
         json::canonical(&call.arguments).as_bytes(),
         optional(&call.cwd).as_bytes(),
         assessment.redirected.join("\0").as_bytes(),

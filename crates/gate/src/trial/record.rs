@@ -23,6 +23,11 @@ impl Trial {
         verdict: &Verdict,
         course: &Course,
     ) -> Result<Cited> {
+        if let Some(chain) = &self.chain {
+            ledger
+                .tx
+                .add_document(chain.id(), "capability", chain.token().as_str().as_bytes())?;
+        }
         let call = &self.proposal.call;
         let facts = serde_json::to_value(&self.facts).map_err(StoreError::damaged)?;
         let opening = Opening {
@@ -45,7 +50,7 @@ impl Trial {
             policy: self.snapshot.digest(),
             schema: self.proposal.definition.tool().map(|tool| tool.digest()),
             proof: None,
-            chain: Vec::new(),
+            chain: self.links().iter().map(|link| link.id).collect(),
             hold: self.hold_step(course),
             continues: self
                 .proposal

@@ -8,6 +8,7 @@
 )]
 
 mod approvals;
+mod capabilities;
 mod guard;
 mod holds;
 mod limits;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::holds::pending;
 use super::{Audit, Finding};
-use crate::{Definition, Facts, Verdict};
+use crate::{Brief, Definition, Facts, Verdict};
 
 /// What came of deciding a call again.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, Serialize)]
@@ -51,7 +51,12 @@ impl Audit {
             .policy
             .map(|digest| self.documents.policy(digest))
             .transpose()?;
-        let verdict = facts.replay(&call, &definition, policy.as_ref().ok_or("none was loaded"));
+        let verdict = Brief {
+            definition: &definition,
+            ..facts.brief(&call, policy.as_ref().ok_or("none was loaded"))
+        }
+        .assess()
+        .settle(&facts.standing);
 
         if self.agrees(seq, decision, &verdict) {
             Ok(Some(Replay::Confirmed))
