@@ -1,8 +1,10 @@
 //! One module for each command.
 
+mod demo;
 mod key;
 mod log;
 mod merge;
+mod proxy;
 mod stop;
 mod verify;
 
@@ -17,6 +19,10 @@ pub enum Command {
     /// Admit a merge only on a clean, signed review of exactly its commits
     #[command(subcommand)]
     Merge(Box<merge::Command>),
+    /// Watch the gate stop an agent that obeys an injected instruction
+    Demo(demo::Args),
+    /// Put an MCP server behind a policy, over standard input and output
+    Proxy(proxy::Args),
     /// Pull the emergency stop: deny every call of one agent, or of all
     Stop(stop::Args),
     /// Lift an emergency stop
@@ -35,6 +41,8 @@ impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
             Self::Merge(command) => command.run(global),
+            Self::Demo(args) => args.run(global),
+            Self::Proxy(args) => args.run(global),
             Self::Stop(args) => args.run(global, true),
             Self::Resume(args) => args.run(global, false),
             Self::Log(command) => command.run(global),

@@ -8,6 +8,8 @@
     reason = "a test fails by panicking"
 )]
 
+mod demo;
 mod evidence;
+mod proxy;
 mod sandbox;
 mod stop;
