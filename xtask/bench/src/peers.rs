@@ -22,6 +22,21 @@ impl Bench {
         .run()?;
         Ok(target.join(format!("release/{name}-peer")))
     }
+
+    /// Installs `xtask/peers/<name>/requirements.txt`, and gives the Python that has them.
+    pub fn python_peer(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.sh.current_dir().join("target/tools/peers").join(name);
+        let python = folder.join("bin/python");
+        let pins = format!("xtask/peers/{name}/requirements.txt");
+        cmd!(self.sh, "python3 -m venv {folder}").quiet().run()?;
+        cmd!(
+            self.sh,
+            "{python} -m pip install --quiet --disable-pip-version-check -r {pins}"
+        )
+        .quiet()
+        .run()?;
+        Ok(python)
+    }
 }
 
 /// Runs a peer that prints a JSON object of times in nanoseconds, and gives one of them.

@@ -2,6 +2,7 @@
 
 mod commit;
 mod decision;
+mod verify;
 
 use anyhow::Result;
 
@@ -9,4 +10,8 @@ use crate::Bench;
 
 type Section = fn(&mut Bench) -> Result<()>;
 
-pub const SECTIONS: &[(&str, Section)] = &[("decision", decision::run), ("commit", commit::run)];
+pub const SECTIONS: &[(&str, Section)] = &[
+    ("decision", decision::run),
+    ("commit", commit::run),
+    ("verify", verify::run),
+];
