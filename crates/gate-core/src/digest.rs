@@ -35,7 +35,7 @@ impl Digest {
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut digits = [0; 64];
-        hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
+        const_hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
         f.pad(str::from_utf8(&digits).map_err(|_| fmt::Error)?)
     }
 }
@@ -47,11 +47,11 @@ impl fmt::Debug for Digest {
 }
 
 impl FromStr for Digest {
-    type Err = hex::FromHexError;
+    type Err = const_hex::FromHexError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut bytes = [0; 32];
-        hex::decode_to_slice(text, &mut bytes)?;
+        const_hex::decode_to_slice(text, &mut bytes)?;
         Ok(Self(bytes))
     }
 }
@@ -64,6 +64,6 @@ impl Serialize for Digest {
 
 impl<'de> Deserialize<'de> for Digest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        hex::serde::deserialize(deserializer).map(Self)
+        const_hex::serde::deserialize(deserializer).map(Self)
     }
 }
