@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{layers, scripts, system_test};
+use crate::{layers, lean, scripts, system_test};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
@@ -15,5 +15,6 @@ pub fn run(sh: &Shell) -> Result<()> {
     )
     .run()?;
     cmd!(sh, "cargo test --workspace --locked").run()?;
+    lean::run(sh, &lean::Options::default())?;
     system_test::run(sh, &[])
 }

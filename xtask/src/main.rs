@@ -3,6 +3,7 @@
 mod bench;
 mod ci;
 mod layers;
+mod lean;
 mod scripts;
 mod system_test;
 mod tools;
@@ -20,6 +21,8 @@ enum Task {
         /// Which sections [default: all]
         sections: Vec<String>,
     },
+    /// Check the proofs, and test their model against the Rust
+    Lean(lean::Options),
     /// Drive the built gate with real clients and servers
     SystemTest {
         /// Passed on to pytest
@@ -33,6 +36,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run(&sh),
         Task::Bench { sections } => bench::run(&sh, &sections),
+        Task::Lean(options) => lean::run(&sh, &options),
         Task::SystemTest { pytest_args } => system_test::run(&sh, &pytest_args),
     }
 }
