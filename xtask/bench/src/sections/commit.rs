@@ -1,5 +1,6 @@
 //! A decision with its signed, synced receipt, against a bare SQLite commit.
 
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,15 +22,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         payment::gate(folder.path(), POLICY)?,
         payment::definition()?,
     );
-    let bare = Connection::open(folder.path().join("bare.db"))?;
-    bare.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE rows (bytes BLOB)")?;
-    let mut insert = bare.prepare("INSERT INTO rows VALUES (?)")?;
-
-    let (ours, floor) = time_both(
-        200,
-        || pay(&gate, &definition),
-        || Ok(insert.execute([[7_u8; 400]])?),
-    )?;
+    let (ours, floor) = time_both(200, || pay(&gate, &definition), bare_commit(folder.path())?)?;
     bench
         .report
         .time("a decision with its signed, synced receipt", ours);
@@ -52,6 +45,16 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         format_args!("{:.0}", 1.0 / each.as_secs_f64()),
     );
     Ok(())
+}
+
+/// The floor: each call commits one 400-byte row, and syncs it.
+pub fn bare_commit(folder: &Path) -> Result<impl FnMut() -> Result<usize> + use<>> {
+    let bare = Connection::open(folder.join("bare.db"))?;
+    bare.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; CREATE TABLE rows (bytes BLOB)")?;
+    Ok(move || {
+        let mut insert = bare.prepare_cached("INSERT INTO rows VALUES (?)")?;
+        Ok(insert.execute([[7_u8; 400]])?)
+    })
 }
 
 /// The time for each decision when many callers pay at once.

@@ -2,6 +2,7 @@
 
 mod commit;
 mod decision;
+mod proxy;
 mod verify;
 
 use anyhow::Result;
@@ -14,4 +15,5 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("decision", decision::run),
     ("commit", commit::run),
     ("verify", verify::run),
+    ("proxy", proxy::run),
 ];
