@@ -38,7 +38,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     })?;
     let payees = |count| {
         (0..count)
-            .map(|n| format!("'DE{n:020}', "))
+            .map(|n| format!("'DE{n:08}', "))
             .collect::<String>()
     };
     growth(bench, "listed payees", 100_000, |count| {
