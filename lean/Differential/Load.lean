@@ -116,6 +116,22 @@ def limit (entry : Json) : Read Limit :=
 def policy (json : Json) : Read Policy :=
   return {
     rules := ← (← getD json "rule" []).mapM (rule dictionary)
-    limits := ← (← getD json "limit" []).mapM (limit dictionary) }
+    limits := ← (← getD json "limit" []).mapM (limit dictionary)
+    requireCapability := ← getD (json.getObjValD "require") "capability" false }
+
+def link (json : Json) : Read Link :=
+  return {
+    id := ← get json "id"
+    issuer := ← get json "issuer"
+    parent := ← get json "parent"
+    agent := ← get json "agent"
+    holder := ← get json "holder"
+    notBefore := ← get json "notBefore"
+    expiresAt := ← get json "expiresAt"
+    audience := ← get json "audience"
+    maxDepth := ← get json "maxDepth"
+    schemas := ← get json "schemas"
+    policy := ← policy dictionary (← get json "policy")
+    signature := ← get json "signature" }
 
 end Differential

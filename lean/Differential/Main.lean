@@ -21,16 +21,27 @@ def answerRules (parsers : Parsers) (rules : List Rule) (subject : Subject) : Js
     rule: $((decidedBy rules truth).map (·.id)),
     holding: $(sorted ((saying .hold rules truth).map (·.id))) }
 
-def readBrief (parsers : Parsers) (policy : Policy) (case : Json) : Read Brief := do
-  let checked := (← get (α := Option Bool) case "valid").elim .unchecked (.known "" fun _ => ·)
-  return {
+/-- The case says how many of `links` its call presents. A signature is the name of its key. -/
+def readBrief (parsers : Parsers) (policy : Policy) (links : List Link) (case : Json) :
+    Read Brief := do
+  let digest ← getD case "schema" ""
+  let checked := (← get (α := Option Bool) case "valid").elim .unchecked (.known digest fun _ => ·)
+  let brief : Brief := {
     parsers
     call := ← get case "call"
+    actions := ← getD case "actions" []
     definition := if ← getD case "defined" true then checked else .missing
     policy := if ← getD case "loaded" true then policy else none
-    trust := { issuers := [], verifies := fun _ _ => false, now := ← getD case "now" 0, revoked := [] }
+    trust.issuers := ["issuer"]
+    trust.verifies := (· == ·.signature)
+    trust.now := ← get case "now"
+    trust.revoked := ← get case "revoked"
+    builtIn := ← getD case "builtIn" { effect := .allow }
     stopped := ← getD case "stopped" false
     changedDefinition := ← getD case "changedDefinition" false }
+  match links.take (← get case "links") with
+  | [] => return brief
+  | root :: attenuations => return brief.presenting { root, attenuations }
 
 /-- The whole decision, given the running totals. -/
 def answerDecision (brief : Brief) (totals : Json) : Json :=
@@ -87,13 +98,14 @@ def answerLog (receipts : List (String × List Nat)) : Json :=
 def answer (dictionary : Dictionary) (setting cases : Json) : Read (List Json) := do
   let parsers := dictionary.parsers
   let policy ← policy dictionary (setting.getObjValD "policy")
+  let readBrief := readBrief parsers policy (← (← getD setting "chain" []).mapM (link dictionary))
   let each {α} (read : Json → Read α) : Read (List α) := do (← cases.getArr?).toList.mapM read
   match ← get setting "suite" with
   | "rules" => each fun case => answerRules parsers policy.rules <$> fromJson? case
   | "decisions" =>
-    each fun case => return answerDecision (← readBrief parsers policy case) (← get case "used")
+    each fun case => return answerDecision (← readBrief case) (← get case "used")
   | "sequence" =>
-    answerSequence <$> each fun case => return ⟨← readBrief parsers policy case, ← get case "sequel"⟩
+    answerSequence <$> each fun case => return ⟨← readBrief case, ← get case "sequel"⟩
   | "hold" =>
     let hold := Hold.new (← get setting "requester") (← get setting "grounds") (← get setting "expiresAt")
     answerHold hold <$> fromJson? cases

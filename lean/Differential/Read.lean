@@ -39,7 +39,7 @@ instance : FromJson Value := ⟨readValue⟩
 deriving instance FromJson, ToJson for Truth, Effect, HoldState, GroundKind, Quorum, Ground
 deriving instance FromJson for ActionKind, Action, Call, Subject
 deriving instance FromJson for Destination, Address, Network, HostPattern
-deriving instance FromJson for Operator, Requester, HoldEvent, Sequel
+deriving instance FromJson for Operator, Requester, HoldEvent, Sequel, Verdict
 
 /-- What the parsers said of one text. -/
 structure Reading where

@@ -41,6 +41,7 @@ def policy : Policy := { rules := [domestic, large], limits := [daily] }
 def root : Link where
   id := "root"
   issuer := "issuer"
+  agent := "local"
   holder := "agent"
   notBefore := 0
   expiresAt := 10
@@ -75,7 +76,7 @@ def anything : Rule := { id := "anything", effect := .allow, scope := { target :
 def attenuated (brief : Brief) (rules : List Rule) : Brief :=
   let child :=
     { root with id := "child", issuer := none, parent := "root", policy := { rules }, signature := "agent" }
-  { brief with capability := capability.attenuate [child] }
+  brief.presenting (capability.attenuate [child])
 
 theorem link_can_pass : (attenuated honest [anything]).decide unused = .allow := by decide +kernel
 

@@ -10,6 +10,8 @@ structure Link where
   issuer : Option Key := none
   /-- The id of the link before it; in every other link. -/
   parent : Option String := none
+  /-- Whom it is for. After the first link this is only a label. -/
+  agent : String
   /-- The key that can sign the next link. -/
   holder : Key
   notBefore : Millis
@@ -33,6 +35,10 @@ def Capability.links (capability : Capability) : List Link :=
 /-- The chain with more links, which may say anything and be signed by anyone. -/
 def Capability.attenuate (capability : Capability) (more : List Link) : Capability :=
   { capability with attenuations := capability.attenuations ++ more }
+
+/-- A call takes its agent from the first link, and that link as its default session. -/
+def Capability.identify (capability : Capability) (call : Call) : Call :=
+  { call with agent := capability.root.agent, session := call.session.getD capability.root.id }
 
 /-- Whether the link is for this call's server and for `schema`, the digest of its tool. -/
 def Link.suits (link : Link) (call : Call) (schema : Option String) : Bool :=

@@ -52,6 +52,10 @@ namespace Brief
 
 variable (brief : Brief) (used : Used)
 
+/-- The same call, made under a capability. -/
+def presenting (capability : Capability) : Brief :=
+  { brief with capability, call := capability.identify brief.call }
+
 def subjects : List Subject :=
   { call := brief.call } :: brief.actions.map fun action => { call := brief.call, action := some action }
 
@@ -60,12 +64,14 @@ def links : List Link := (brief.capability.map (·.links)).getD []
 def authorities : List Authority :=
   ⟨none, brief.policy.getD {}⟩ :: brief.links.map fun link => ⟨link.id, link.policy⟩
 
-/-- What `ask` gives for each authority on each subject. -/
-def gather {α : Type} (ask : Authority → Parsers → Subject → List α) : List α :=
-  brief.authorities.flatMap fun authority => brief.subjects.flatMap (ask authority brief.parsers)
+/-- What each authority says of each subject. -/
+def rulings : List Verdict :=
+  brief.authorities.flatMap fun authority =>
+    brief.subjects.flatMap (authority.verdicts brief.parsers)
 
 /-- What releasing the call would add to running totals. -/
-def charges : List Charge := brief.gather Authority.charges
+def charges : List Charge :=
+  brief.authorities.flatMap (·.charges brief.parsers brief.call brief.subjects)
 
 def credentialed : Bool :=
   match brief.capability with
@@ -93,7 +99,7 @@ def objections : List Verdict :=
     charge.objection (used charge.account charge.total + owed charges charge.account)
 
 def verdicts : List Verdict :=
-  brief.ownVerdicts ++ brief.gather Authority.verdicts ++ brief.objections used
+  brief.ownVerdicts ++ brief.rulings ++ brief.objections used
 
 /-- The decision, before any approval. -/
 def decide : Effect := .strictest ((brief.verdicts used).map (·.effect))

@@ -58,17 +58,19 @@ def limitCharges : List (Option Charge) :=
   (authority.policy.limits.filter (·.counts parsers subject)).map
     (·.charge parsers authority.link subject)
 
-def repeatCharges : List Charge :=
-  (authority.policy.rules.filter (·.eval parsers subject ≠ .false)).filterMap
-    (·.repeatCharge parsers authority.link subject.call)
-
 def verdicts : List Verdict := [
   authority.ruling parsers subject,
   .require (!authority.impersonation parsers subject),
   .require ((authority.limitCharges parsers subject).all (·.isSome))]
 
-def charges : List Charge :=
-  authority.repeatCharges parsers subject ++ (authority.limitCharges parsers subject).filterMap id
+/-- A rule's repeat is charged once for a call, however many of its actions the rule matches. -/
+def repeatCharges (call : Call) (subjects : List Subject) : List Charge :=
+  (authority.policy.rules.filter fun rule => subjects.any (rule.eval parsers · ≠ .false)).filterMap
+    (·.repeatCharge parsers authority.link call)
+
+def charges (call : Call) (subjects : List Subject) : List Charge :=
+  authority.repeatCharges parsers call subjects
+    ++ (subjects.flatMap (authority.limitCharges parsers)).filterMap id
 
 end Authority
 

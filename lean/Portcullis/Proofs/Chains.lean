@@ -63,16 +63,14 @@ theorem Charge.objection_mono {charge : Charge} {less more : Rat} (grown : less 
 /-- **Theorem 1.** Whatever is appended to a chain, the decision is at least as strict. -/
 theorem attenuation_never_broadens (brief : Brief) (used : Used) (capability : Capability)
     (more : List Link) :
-    Brief.decide { brief with capability } used
-      ≤ Brief.decide { brief with capability := capability.attenuate more } used := by
-  let parent : Brief := { brief with capability }
-  let child : Brief := { brief with capability := capability.attenuate more }
+    (brief.presenting capability).decide used
+      ≤ (brief.presenting (capability.attenuate more)).decide used := by
+  let parent := brief.presenting capability
+  let child := brief.presenting (capability.attenuate more)
   show parent.decide used ≤ child.decide used
-  have grows {α} (ask : Authority → Parsers → Subject → List α) :
-      ∃ extra, child.gather ask = parent.gather ask ++ extra := by
-    have : child.authorities = parent.authorities ++ more.map fun link => ⟨link.id, link.policy⟩ := by
-      simp [child, parent, Brief.authorities, Brief.links, Capability.links, Capability.attenuate]
-    exact ⟨_, by rw [Brief.gather, this, List.flatMap_append]; rfl⟩
+  have grows : child.authorities
+      = parent.authorities ++ more.map fun link => ⟨link.id, link.policy⟩ :=
+    congrArg (_ :: _ :: ·) List.map_append
   by_cases denied : child.decide used = .deny
   · simp [denied]
   refine Effect.strictest_le.mpr (List.forall_mem_map.mpr fun verdict said => ?_)
@@ -80,14 +78,16 @@ theorem attenuation_never_broadens (brief : Brief) (used : Used) (capability : C
   obtain (own | ruled) | objected := said
   · have admitted : child.credentialed = true := Brief.passes denied (by simp [Brief.ownVerdicts])
     have same : parent.ownVerdicts = child.ownVerdicts := by
-      have : parent.credentialed = true := Brief.credentialed_of_attenuate admitted
+      have : parent.credentialed = true := Brief.credentialed_of_attenuate (brief := parent) admitted
       simp only [Brief.ownVerdicts, this, admitted]
       rfl
     exact Brief.le_decide (by simp [Brief.verdicts, ← same, own])
-  · obtain ⟨extra, longer⟩ := grows Authority.verdicts
+  · obtain ⟨extra, longer⟩ : ∃ extra, child.rulings = parent.rulings ++ extra :=
+      ⟨_, by rw [Brief.rulings, grows, List.flatMap_append]; rfl⟩
     exact Brief.le_decide (by simp [Brief.verdicts, longer, ruled])
   · obtain ⟨charge, member, rfl⟩ := List.mem_map.mp objected
-    obtain ⟨extra, (longer : child.charges = parent.charges ++ extra)⟩ := grows Authority.charges
+    obtain ⟨extra, longer⟩ : ∃ extra, child.charges = parent.charges ++ extra :=
+      ⟨_, by rw [Brief.charges, grows, List.flatMap_append]; rfl⟩
     have nonneg : 0 ≤ owed extra charge.account :=
       owed_nonneg fun _ member => Brief.charge_nonneg (brief := child) (by simp [longer, member])
     have still : charge ∈ child.charges := by simp [longer, member]

@@ -18,11 +18,6 @@ variable {brief : Brief} {used : Used} {authority : Authority} {subject : Subjec
 
 namespace Brief
 
-theorem mem_gather {α : Type} {ask : Authority → Parsers → Subject → List α} {found : α} :
-    found ∈ brief.gather ask ↔ ∃ authority ∈ brief.authorities, ∃ subject ∈ brief.subjects,
-      found ∈ ask authority brief.parsers subject := by
-  simp only [gather, List.mem_flatMap]
-
 theorem le_decide {verdict : Verdict} (member : verdict ∈ brief.verdicts used) :
     verdict.effect ≤ brief.decide used :=
   Effect.le_strictest (List.mem_map_of_mem member)
@@ -30,7 +25,8 @@ theorem le_decide {verdict : Verdict} (member : verdict ∈ brief.verdicts used)
 theorem authority_le_decide {verdict : Verdict} (bound : authority ∈ brief.authorities)
     (judged : subject ∈ brief.subjects) (said : verdict ∈ authority.verdicts brief.parsers subject) :
     verdict.effect ≤ brief.decide used := by
-  have := mem_gather.mpr ⟨authority, bound, subject, judged, said⟩
+  have : verdict ∈ brief.rulings :=
+    List.mem_flatMap_of_mem bound (List.mem_flatMap_of_mem judged said)
   exact le_decide (by simp [verdicts, this])
 
 theorem ruling_le_decide (bound : authority ∈ brief.authorities)

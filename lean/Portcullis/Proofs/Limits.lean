@@ -16,10 +16,10 @@ theorem Limit.charge_eq {parsers link subject} {limit : Limit}
   simp [amount]
 
 theorem Brief.charge_nonneg (member : charge ∈ brief.charges) : 0 ≤ charge.amount := by
-  obtain ⟨authority, _, subject, _, member⟩ := Brief.mem_gather.mp member
+  obtain ⟨authority, _, member⟩ := List.mem_flatMap.mp member
   simp [Authority.charges, Authority.repeatCharges, Authority.limitCharges, Rule.repeatCharge]
     at member
-  obtain ⟨_, _, _, _, rfl⟩ | ⟨limit, _, charged⟩ := member
+  obtain ⟨_, _, _, _, rfl⟩ | ⟨subject, _, limit, _, charged⟩ := member
   · exact (by decide : (0 : Rat) ≤ 1)
   · have := (Limit.charge_eq charged).2.2.2
     grind [Total.amount, Option.filter_eq_some_iff]
@@ -48,9 +48,9 @@ theorem every_limit_is_charged {authority : Authority} {subject : Subject} {limi
     rw [Verdict.require_denies.mpr (List.all_eq_false.mpr ⟨_, listed, by simp [charged]⟩)] at refusal
     exact absurd (Effect.deny_le.mp refusal) notDenied
   | some charge =>
-    refine ⟨charge, Brief.mem_gather.mpr ⟨authority, bound, subject, judged, ?_⟩,
+    refine ⟨charge, List.mem_flatMap_of_mem bound (List.mem_append_right _ ?_),
       Limit.charge_eq charged⟩
-    simp [Authority.charges, ← charged, listed]
+    exact List.mem_filterMap.mpr ⟨_, List.mem_flatMap_of_mem judged listed, charged⟩
 
 /-- A call that would exceed a total is neither allowed nor delegated. -/
 theorem Brief.over_limit (member : charge ∈ brief.charges)

@@ -35,6 +35,24 @@ const FAULTS: &[Fault] = &[
         wrong: "map_or(Self::False, ",
     },
     Fault {
+        name: "the rules of a chain's first link are skipped",
+        file: "judge/src/assess.rs",
+        right: ".flat_map(|chain| chain.links())",
+        wrong: ".flat_map(|chain| chain.links().iter().skip(1))",
+    },
+    Fault {
+        name: "a link lasts a moment too long",
+        file: "capability/src/chain.rs",
+        right: "now >= terms.expires_at",
+        wrong: "now > terms.expires_at",
+    },
+    Fault {
+        name: "two actions are charged as one",
+        file: "judge/src/charge.rs",
+        right: "&earlier.amount + &self.amount",
+        wrong: "self.amount",
+    },
+    Fault {
         name: "one met ground approves a hold",
         file: "gate-core/src/hold.rs",
         right: ".all(|ground| ground.review.quorum.missing(",

@@ -2,6 +2,7 @@
 //! `cargo xtask lean` runs it; `docs/proofs.md` says what that shows.
 
 mod calls;
+mod chains;
 mod decisions;
 mod dice;
 mod holds;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::decisions::Court;
 use crate::dice::Dice;
 use crate::model::{Batch, Model};
 use crate::sequences::Bench;
@@ -39,6 +41,8 @@ fn main() -> Result<()> {
     };
     let dice = Dice::new(seed.parse()?);
     let mut model = Model::start(program, &words::dictionary()?)?;
+    let court = Court::new(&dice)?;
+    let decision = |dice: &Dice| court.batch(dice);
     let bench = Bench::new()?;
     let sequence = |dice: &Dice| bench.batch(dice);
     let suites = [
@@ -51,7 +55,7 @@ fn main() -> Result<()> {
         Suite::new("rules", 30_000, &rules::batch, rules::OUTCOMES),
         Suite::new("holds", 20_000, &holds::batch, holds::OUTCOMES),
         Suite::new("logs", 1_000, &logs::batch, logs::OUTCOMES),
-        Suite::new("decisions", 30_000, &decisions::batch, decisions::OUTCOMES),
+        Suite::new("decisions", 30_000, &decision, decisions::OUTCOMES),
         Suite::new("sequences", 4_000, &sequence, sequences::OUTCOMES),
     ];
     let mut total = 0;

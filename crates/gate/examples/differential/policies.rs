@@ -1,13 +1,15 @@
 //! Generates policies, as JSON with the shape of the TOML that people write.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result};
 use portcullis_gate_core::signing::{PublicKey, SecretKey};
 use portcullis_gate_core::{Digest, Policy};
 use serde_json::{Map, Value, json};
-use std::sync::LazyLock;
 
+use crate::chains::ISSUER;
 use crate::dice::Dice;
-use crate::values::{self, ARGUMENTS, Fields};
+use crate::values::{self, ARGUMENTS};
 
 pub const OPERATORS: [&str; 4] = ["ops", "finance", "security", "legal"];
 
@@ -42,6 +44,27 @@ pub fn policy(dice: &Dice, rules: Vec<Entry>, limits: Vec<Entry>) -> Value {
         "rule": named("rule", rules),
         "limit": named("limit", limits),
     })
+}
+
+/// A policy that lets a fair share of calls through and, with that chance, of actions.
+pub fn lenient(dice: &Dice, action_chance: u32) -> Value {
+    let [calls, actions] = fallbacks();
+    let mut rules = dice.several(0, 3, || rule(dice));
+    rules.extend(dice.percent(92).then_some(calls));
+    rules.extend(dice.percent(action_chance).then_some(actions));
+    let limits = dice.several(0, dice.pick(&[0, 2]), || limit(dice));
+    policy(dice, rules, limits)
+}
+
+/// The policy, with settings that a capability link cannot have.
+pub fn for_the_gate(dice: &Dice, mut policy: Value) -> Value {
+    if let Some(settings) = policy.as_object_mut() {
+        settings.extend(entry([
+            ("issuers", json!({ "pinned": *ISSUER })),
+            ("require", json!({ "capability": dice.percent(8) })),
+        ]));
+    }
+    policy
 }
 
 /// Through the real loader.
@@ -90,7 +113,7 @@ pub fn rule(dice: &Dice) -> Entry {
     let effect = dice.pick(&["allow", "allow", "hold", "deny"]);
     let mut rule = scope(dice);
     rule.insert("effect".into(), effect.into());
-    condition(dice, ARGUMENTS, &mut rule);
+    condition(dice, &mut rule);
     maybe(dice, 50, &mut rule, "priority", || {
         dice.pick(&[-1, 1, 2]).into()
     });
@@ -121,7 +144,7 @@ pub fn fallbacks() -> [Entry; 2] {
 pub fn limit(dice: &Dice) -> Entry {
     let mut limit = scope(dice);
     if dice.percent(30) {
-        condition(dice, ARGUMENTS, &mut limit);
+        condition(dice, &mut limit);
     }
     if dice.percent(50) {
         let sum = dice.pick(&["amount", "amount", "args.order.amount"]);
@@ -166,13 +189,13 @@ fn scope(dice: &Dice) -> Entry {
     scope
 }
 
-fn condition(dice: &Dice, fields: Fields, entry: &mut Entry) {
+fn condition(dice: &Dice, entry: &mut Entry) {
     maybe(dice, 55, entry, "args", || {
-        values::field_tests(dice, fields, 2)
+        values::field_tests(dice, ARGUMENTS, 2)
     });
-    maybe(dice, 20, entry, "when", || values::when(dice, fields, 2));
+    maybe(dice, 20, entry, "when", || values::when(dice, ARGUMENTS, 2));
     maybe(dice, 8, entry, "only_args", || {
-        values::field_names(dice, fields)
+        values::field_names(dice, ARGUMENTS)
     });
 }
 

@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use anyhow::Result;
 use portcullis_gate::{
     Answer, Clock, DEFAULT_HOLD_LIFETIME, Decision, Desk, Gate, GateOptions, Held, Home,
-    PolicyFile, Proposal, Signer,
+    PolicyFile, Presented, Proposal, Signer,
 };
 use portcullis_gate_core::hold::HoldState;
-use portcullis_gate_core::{Call, Millis};
-use serde_json::json;
+use portcullis_gate_core::{Digest, Millis};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::chains::{self, Period};
 use crate::dice::Dice;
 use crate::model::Batch;
 use crate::{calls, policies};
@@ -51,42 +52,66 @@ impl Bench {
     }
 
     pub fn batch(&self, dice: &Dice) -> Result<Batch> {
-        let mut rules = dice.several(0, 3, || policies::rule(dice));
-        rules.extend(policies::fallbacks());
-        rules.push(policies::entry([
-            ("tool", "post".into()),
-            ("effect", "hold".into()),
-        ]));
-        let limits = dice.several(1, 3, || policies::limit(dice));
-        let written = policies::policy(dice, rules, limits);
-        // Earlier holds lapse, and a new name has new totals.
-        let name = self.advance(DEFAULT_HOLD_LIFETIME).to_string();
-        let policy = PolicyFile::fixed(&name, None, &policies::toml(&written));
+        // Earlier holds lapse, and a policy with a new name has new totals.
+        let start = self.advance(DEFAULT_HOLD_LIFETIME);
+        let written = policy(dice);
+        let policy = PolicyFile::fixed(&start.to_string(), None, &policies::toml(&written));
         let gate = Gate::open(Home::at(self.folder.path())?, policy, self.options.clone())?;
+        let period = Period {
+            start,
+            halfway: start + 4000,
+            end: start + DEFAULT_HOLD_LIFETIME,
+        };
+        let chain = chains::generate(dice, period, Digest::default())?;
+        let capabilities: Vec<_> = chain
+            .credentials
+            .iter()
+            .cloned()
+            .map(Presented::from)
+            .collect();
 
-        let mut batch = Batch::new(json!({ "suite": "sequence", "policy": written }));
+        let setting = json!({ "suite": "sequence", "policy": written, "chain": chain.described });
+        let mut batch = Batch::new(setting);
         let repertoire = dice.several(2, 5, || calls::call(dice));
+        let mut revoked = Vec::new();
         for _ in 0..CALLS_FOR_EACH_POLICY {
             let now = self.advance(dice.pick(&[0, 0, 0, 1, 999, 1000]));
-            let call = dice.pick(&repertoire);
+            for link in dice.subset(&chain.ids, 1) {
+                self.desk.revoke(link)?;
+                revoked.push(link);
+            }
+            let (call, links) = (dice.pick(&repertoire), chain.depth(dice));
             let may_delegate = dice.percent(50);
-            let decision = gate.decide(Proposal {
-                may_delegate,
-                ..Proposal::new(call.clone())
-            });
+            let propose = || {
+                gate.decide(Proposal {
+                    capability: capabilities.iter().take(links).next_back().cloned(),
+                    may_delegate,
+                    ..Proposal::new(call.clone())
+                })
+            };
+            let decision = propose();
+            let unanswered = if may_delegate { "delegated" } else { "waits" };
             let (sequel, ran) = match &decision {
-                Decision::Hold(held) if held.delegated => ("delegated", true),
-                Decision::Hold(held) => {
-                    let approves = dice.percent(50) && self.approve(held);
-                    let otherwise = if may_delegate { "delegated" } else { "waits" };
-                    let sequel = if approves { "approved" } else { otherwise };
-                    (sequel, self.conclude(&gate, held, &call, approves)?)
-                }
                 Decision::Allow(_) => ("waits", true),
                 Decision::Deny(_) => ("waits", false),
+                Decision::Hold(held) if held.delegated => (unanswered, true),
+                Decision::Hold(held) if dice.percent(50) && self.approve(held) => {
+                    ("approved", matches!(propose(), Decision::Allow(_)))
+                }
+                Decision::Hold(held) => {
+                    // Otherwise a later call would join it.
+                    gate.cancel(&held.id)?;
+                    (unanswered, false)
+                }
             };
             batch.case(
-                json!({ "call": calls::describe(&call), "now": now, "sequel": sequel }),
+                json!({
+                    "call": calls::describe(&call),
+                    "links": links,
+                    "now": now,
+                    "revoked": revoked,
+                    "sequel": sequel,
+                }),
                 json!({ "effect": decision.effect(), "ran": ran }),
             );
             batch.saw(decision.effect().name());
@@ -112,14 +137,16 @@ impl Bench {
             answered.is_ok_and(|record| record.hold.state == HoldState::Approved)
         })
     }
+}
 
-    /// Leaves no hold open for a later call to join, and says whether the call ran.
-    fn conclude(&self, gate: &Gate, held: &Held, call: &Call, approved: bool) -> Result<bool> {
-        if approved {
-            let repeated = gate.decide(Proposal::new(call.clone()));
-            return Ok(matches!(repeated, Decision::Allow(_)));
-        }
-        gate.cancel(&held.id)?;
-        Ok(false)
-    }
+/// One with limits, and a hold that can be delegated.
+fn policy(dice: &Dice) -> Value {
+    let mut rules = dice.several(0, 3, || policies::rule(dice));
+    rules.extend(policies::fallbacks());
+    rules.push(policies::entry([
+        ("tool", "post".into()),
+        ("effect", "hold".into()),
+    ]));
+    let limits = dice.several(1, 2, || policies::limit(dice));
+    policies::for_the_gate(dice, policies::policy(dice, rules, limits))
 }
