@@ -1,0 +1,295 @@
+//! Watching policies on disk, whether or not any gate is running.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::thread;
+
+use portcullis_gate::{Desk, PolicyError, PolicyFile, PolicyWatch, Snapshot};
+use portcullis_gate_core::{Digest, Policy, PolicySource};
+use portcullis_store::{LoadRecord, Tally};
+
+use super::prover::{Prover, Question};
+use super::{Message, Result};
+use crate::model::{Analysis, Mistake, RuleHits, Spot, Watched};
+
+/// How many of a policy's loads are shown, and how many versions its rules' hits go back.
+const SHOWN_LOADS: usize = 8;
+const COUNTED_LOADS: usize = 500;
+
+/// What other threads report.
+pub(super) enum News {
+    Opened(PolicyFile, io::Result<PolicyWatch>),
+    Changed(String),
+    Analysed(String, Digest, Question, Analysis),
+}
+
+pub(super) struct Policies {
+    inbox: Sender<Message>,
+    prover: Option<Prover>,
+    /// The names from the store that have been opened, or are being.
+    discovered: BTreeSet<String>,
+    watched: BTreeMap<String, Entry>,
+    /// The version last asked for.
+    recalled: RefCell<Option<(Digest, Arc<Policy>)>>,
+}
+
+struct Entry {
+    file: PolicyFile,
+    watch: io::Result<PolicyWatch>,
+    snapshot: Arc<Snapshot>,
+    last_loaded: Option<PolicySource>,
+    /// The reloads that the console has seen for itself, newest first.
+    reloads: Vec<LoadRecord>,
+    claims: Option<Analysis>,
+    loosened: Option<Analysis>,
+}
+
+impl Policies {
+    pub fn new(
+        given: &[PathBuf],
+        prover: Option<PathBuf>,
+        inbox: Sender<Message>,
+    ) -> io::Result<Self> {
+        let policies = Self {
+            prover: prover
+                .map(|it| Prover::start(it, inbox.clone()))
+                .transpose()?,
+            inbox,
+            discovered: BTreeSet::new(),
+            watched: BTreeMap::new(),
+            recalled: RefCell::default(),
+        };
+        for path in given.iter().cloned() {
+            policies.open(move || PolicyFile::open(path));
+        }
+        Ok(policies)
+    }
+
+    /// Starts watching the policies that gates have used since the last look.
+    pub fn discover(&mut self, desk: &Desk) -> Result<()> {
+        for name in desk.store().policy_paths()? {
+            if self.discovered.insert(name.clone())
+                && let Some(opener) = opener(desk, name)?
+            {
+                self.open(opener);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reading a policy waits for its file to settle, so it gets a thread.
+    fn open(&self, open: impl FnOnce() -> PolicyFile + Send + 'static) {
+        let inbox = self.inbox.clone();
+        thread::spawn(move || {
+            let (file, changes) = (open(), inbox.clone());
+            let watch = file.watch(move |snapshot| {
+                let _ = changes.send(Message::Policy(News::Changed(snapshot.name.clone())));
+            });
+            let _ = inbox.send(Message::Policy(News::Opened(file, watch)));
+        });
+    }
+
+    pub fn hear(&mut self, news: News, desk: &Desk) {
+        match news {
+            News::Opened(file, watch) => {
+                let snapshot = file.current();
+                self.watched
+                    .entry(snapshot.name.clone())
+                    .or_insert_with(|| {
+                        let mut entry = Entry {
+                            file,
+                            watch,
+                            snapshot,
+                            last_loaded: None,
+                            reloads: Vec::new(),
+                            claims: None,
+                            loosened: None,
+                        };
+                        entry.analyse(self.prover.as_ref());
+                        entry
+                    });
+            }
+            News::Changed(name) => {
+                if let Some(entry) = self.watched.get_mut(&name) {
+                    entry.reload(desk, self.prover.as_ref());
+                }
+            }
+            News::Analysed(name, digest, question, analysis) => {
+                let entry = self.watched.get_mut(&name);
+                if let Some(entry) = entry.filter(|entry| entry.snapshot.digest() == Some(digest)) {
+                    match question {
+                        Question::Claims => entry.claims = Some(analysis),
+                        Question::LooserThan(_) => entry.loosened = Some(analysis),
+                    }
+                }
+            }
+        }
+    }
+
+    /// The policies that load, by name.
+    pub fn loaded(&self) -> impl Iterator<Item = (&str, &Policy)> {
+        self.watched
+            .iter()
+            .filter_map(|(name, entry)| Some((name.as_str(), entry.snapshot.policy.as_ref().ok()?)))
+    }
+
+    /// The policy that a receipt cites.
+    pub fn version(&self, desk: &Desk, digest: Digest) -> Option<Arc<Policy>> {
+        let mut recalled = self.recalled.borrow_mut();
+        if recalled.as_ref().is_none_or(|(known, _)| *known != digest) {
+            let policy = Policy::from_source(&recorded(desk, digest)?).ok()?;
+            *recalled = Some((digest, Arc::new(policy)));
+        }
+        recalled.as_ref().map(|(_, policy)| Arc::clone(policy))
+    }
+
+    pub fn describe(&self, desk: &Desk, tallies: &[Tally]) -> Result<Vec<Watched>> {
+        let entries = self.watched.values();
+        entries.map(|entry| entry.describe(desk, tallies)).collect()
+    }
+}
+
+impl Entry {
+    fn reload(&mut self, desk: &Desk, prover: Option<&Prover>) {
+        let current = self.file.current();
+        if current.load == self.snapshot.load {
+            return;
+        }
+        let reload = LoadRecord {
+            time: desk.now().unwrap_or_default(),
+            load: current.load.clone(),
+        };
+        self.reloads.insert(0, reload);
+        self.reloads.truncate(SHOWN_LOADS);
+        self.snapshot = current;
+        self.analyse(prover);
+    }
+
+    fn analyse(&mut self, prover: Option<&Prover>) {
+        (self.claims, self.loosened) = (None, None);
+        let (Some(prover), Ok(policy)) = (prover, &self.snapshot.policy) else {
+            return;
+        };
+        let ask = |question| {
+            prover.ask(&self.snapshot.name, policy.source.digest(), question);
+            Analysis::Running
+        };
+        let before = self.last_loaded.replace(policy.source.clone());
+        self.loosened = before.map(|before| ask(Question::LooserThan(before)));
+        self.claims = (!policy.claims.is_empty()).then(|| ask(Question::Claims));
+    }
+
+    fn describe(&self, desk: &Desk, tallies: &[Tally]) -> Result<Watched> {
+        let Snapshot { name, policy, .. } = &*self.snapshot;
+        let recorded = desk.store().policy_loads(name, COUNTED_LOADS)?;
+        let versions = recorded.iter().filter_map(|record| record.load.policy);
+        let digests: BTreeSet<_> = versions.chain(self.snapshot.digest()).collect();
+        let mut watched = Watched {
+            name: name.clone(),
+            is_file: self.snapshot.files().next().is_some(),
+            digest: self.snapshot.digest(),
+            enforcers: desk.enforcers(name)?,
+            claims: self.claims.clone(),
+            loosened: self.loosened.clone(),
+            ..Watched::default()
+        };
+        match policy {
+            Ok(policy) => {
+                watched.source = policy.source.clone();
+                watched.rules = hits(policy, &digests, tallies);
+            }
+            Err(PolicyError::Invalid(error)) => {
+                watched.source = error.source.clone();
+                watched.mistakes = error.problems.iter().map(mistake).collect();
+            }
+            Err(unreadable @ PolicyError::Unreadable(_)) => {
+                watched.mistakes = vec![Mistake {
+                    message: format!("it {unreadable}"),
+                    at: None,
+                }];
+                watched.retired = self.reloads.is_empty()
+                    && recorded
+                        .first()
+                        .is_some_and(|last| last.load.error.is_none())
+                    && watched.enforcers.iter().all(|enforcer| enforcer.pid == 0)
+                    && !Path::new(name).exists();
+            }
+        }
+        if let Err(error) = &self.watch {
+            watched.mistakes.push(Mistake {
+                message: format!("the console cannot watch it: {error}"),
+                at: None,
+            });
+        }
+        watched.digests = digests.into_iter().collect();
+        watched.loads = [&self.reloads[..], &recorded].concat();
+        watched.loads.sort_by_key(|record| -record.time);
+        // A gate and the console each note the same reload.
+        watched.loads.dedup_by(|a, b| a.load == b.load);
+        watched.loads.truncate(SHOWN_LOADS);
+        Ok(watched)
+    }
+}
+
+/// Every policy that the home has seen in use, as it is now.
+pub fn policies_in_use(desk: &Desk) -> Result<Vec<PolicyFile>> {
+    let mut files = Vec::new();
+    for name in desk.store().policy_paths()? {
+        files.extend(opener(desk, name)?.map(|open| open()));
+    }
+    Ok(files)
+}
+
+/// How to open the policy that the store knows by this name, if it can be had.
+fn opener(desk: &Desk, name: String) -> Result<Option<Box<dyn FnOnce() -> PolicyFile + Send>>> {
+    if Path::new(&name).is_absolute() || name.starts_with("shipped:") {
+        return Ok(Some(Box::new(|| PolicyFile::open(name))));
+    }
+    // A program gave this one as text, so the store has the only copy.
+    let latest = desk.store().policy_loads(&name, 1)?.pop();
+    let Some(source) = latest.and_then(|latest| recorded(desk, latest.load.policy?)) else {
+        return Ok(None);
+    };
+    Ok(Some(Box::new(move || {
+        PolicyFile::fixed(&name, None, &source.text)
+    })))
+}
+
+fn recorded(desk: &Desk, digest: Digest) -> Option<PolicySource> {
+    serde_json::from_slice(&desk.store().document(digest).ok()??.bytes).ok()
+}
+
+fn hits(policy: &Policy, digests: &BTreeSet<Digest>, tallies: &[Tally]) -> Vec<RuleHits> {
+    let mut counts = BTreeMap::<&str, u64>::new();
+    for tally in tallies.iter().filter(|it| digests.contains(&it.policy)) {
+        *counts.entry(&tally.rule).or_default() += tally.count;
+    }
+    let rules = policy.rules.all().iter();
+    rules
+        .map(|rule| RuleHits {
+            id: rule.id.clone(),
+            effect: rule.effect,
+            priority: rule.priority,
+            spot: Spot {
+                include: rule.include.clone(),
+                line: rule.line,
+            },
+            hits: counts.get(rule.id.as_str()).copied().unwrap_or_default(),
+        })
+        .collect()
+}
+
+pub(super) fn mistake(problem: &portcullis_gate_core::Problem) -> Mistake {
+    let spot = Spot {
+        include: problem.include.clone(),
+        line: problem.line,
+    };
+    Mistake {
+        message: problem.to_string(),
+        at: Some((spot, problem.column)),
+    }
+}
