@@ -47,17 +47,24 @@ pub enum DocumentKind {
     Schema,
     /// The prover's signed result.
     Proof,
-    /// One link of a capability.
-    Link,
+    /// A capability's token, cited by the id of its last link.
+    Capability,
 }
 
 /// The documents that an event cites, which an export of its receipt must hold.
 pub fn citations(event: &Event) -> impl Iterator<Item = (DocumentKind, Digest)> {
-    let (policy, schema, proof, chain) = match event {
-        Event::Decision(call) => (call.policy, call.schema, call.proof, &call.chain[..]),
-        Event::Policy(load) => (load.policy, None, None, &[][..]),
-        Event::MergeReview(review) => (review.policy, None, None, &[][..]),
-        Event::Pin(pin) => (None, Some(pin.schema), None, &[][..]),
+    use DocumentKind::{Capability, Policy, Proof, Schema};
+
+    let digests = match event {
+        Event::Decision(call) => [
+            call.policy,
+            call.schema,
+            call.proof,
+            call.chain.last().copied(),
+        ],
+        Event::Policy(load) => [load.policy, None, None, None],
+        Event::MergeReview(review) => [review.policy, None, None, None],
+        Event::Pin(pin) => [None, Some(pin.schema), None, None],
         Event::Outcome(_)
         | Event::Approval(_)
         | Event::Cancellation { .. }
@@ -65,17 +72,12 @@ pub fn citations(event: &Event) -> impl Iterator<Item = (DocumentKind, Digest)> 
         | Event::Revocation { .. }
         | Event::Operator(_)
         | Event::Key(_)
-        | Event::FixProof(_) => (None, None, None, &[][..]),
+        | Event::FixProof(_) => [None; 4],
     };
-    let single = [
-        (DocumentKind::Policy, policy),
-        (DocumentKind::Schema, schema),
-        (DocumentKind::Proof, proof),
-    ];
-    let present = single
-        .into_iter()
-        .filter_map(|(kind, digest)| Some((kind, digest?)));
-    present.chain(chain.iter().map(|link| (DocumentKind::Link, *link)))
+    let kinds = [Policy, Schema, Proof, Capability].into_iter();
+    kinds
+        .zip(digests)
+        .filter_map(|(kind, digest)| Some((kind, digest?)))
 }
 
 /// Every line but a receipt's, which has [a fixed frame](Receipt::to_line).
@@ -202,7 +204,7 @@ impl fmt::Display for DocumentKind {
             Self::Policy => "policy",
             Self::Schema => "tool definition",
             Self::Proof => "proof",
-            Self::Link => "capability link",
+            Self::Capability => "capability",
         })
     }
 }

@@ -7,7 +7,7 @@
 //! - An [`Opening`] commits to a call's arguments without showing them, and can disclose some.
 //! - [`export::Writer`] writes all or part of a log, and [`verify::Verifier`] checks it in one pass.
 //!
-//! `docs/receipts.md` specifies the formats.
+//! `docs/receipt-formats.md` specifies the formats.
 //!
 //! ```
 //! use portcullis_gate_core::Digest;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use portcullis_capability::{Chain, Refusal, Token};
 use portcullis_gate_core::{Digest, Policy, PolicySource};
 use portcullis_receipt::export::{Document, DocumentKind};
 use portcullis_schema::Tool;
@@ -21,7 +22,8 @@ impl Documents {
                 .as_ref()
                 .map(PolicySource::digest),
             DocumentKind::Schema => Tool::parse(&text).ok().as_ref().map(Tool::digest),
-            DocumentKind::Proof | DocumentKind::Link => Some(Digest::of(&text)),
+            DocumentKind::Proof => Some(Digest::of(&text)),
+            DocumentKind::Capability => Some(verified(&text)?.id()),
         };
         if actual != Some(digest) {
             return Err(Finding::WrongDocument(kind, digest));
@@ -41,7 +43,16 @@ impl Documents {
         Policy::from_source(&source).map_err(Finding::unreplayable)
     }
 
+    pub fn chain(&self, id: Digest) -> Result<Chain, Finding> {
+        Ok(verified(self.text(DocumentKind::Capability, id)?)?)
+    }
+
     pub fn tool(&self, digest: Digest) -> Result<Tool, Finding> {
         Tool::parse(self.text(DocumentKind::Schema, digest)?).map_err(Finding::unreplayable)
     }
+}
+
+/// Which issuers to trust was the gate's choice, and its signature on the receipt vouches for it.
+pub(super) fn verified(token: &str) -> Result<Chain, Refusal> {
+    Token::parse(token)?.verify(|_| true)
 }

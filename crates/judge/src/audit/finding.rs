@@ -1,5 +1,6 @@
 //! Why an export fails its audit.
 
+use portcullis_capability::Refusal;
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::hold::HoldError;
 use portcullis_receipt::event::HoldId;
@@ -21,6 +22,12 @@ pub enum Finding {
     /// A receipt cites a document that does not come before it.
     #[error("it cites the {0} {1:.12}, which is not in the export")]
     MissingDocument(DocumentKind, Digest),
+    /// A capability is not sound, or a call passed under it when it was not valid.
+    #[error("the capability does not hold: {0}")]
+    Capability(#[from] Refusal),
+    /// A decision lists other links than its capability has, or names another agent.
+    #[error("its agent or links are not those of the capability that it cites")]
+    OtherChain,
     /// A decision's effect contradicts what it did with a hold.
     #[error("its decision does not agree with what it did with a hold")]
     Inconsistent,

@@ -1,5 +1,6 @@
 //! The full check of an export: that it is authentic, and that what it records was in order.
 
+mod chains;
 mod documents;
 mod finding;
 mod holds;
@@ -16,6 +17,7 @@ use portcullis_receipt::verify::{Checks, Failure, Item, Summary, Verifier};
 use portcullis_receipt::{Body, Disclosed, Event, LogKey};
 use serde::Serialize;
 
+use self::chains::Chains;
 use self::documents::Documents;
 pub use self::finding::Finding;
 use self::holds::Holds;
@@ -85,6 +87,7 @@ pub struct Examined {
 #[derive(Default)]
 struct Audit {
     documents: Documents,
+    chains: Chains,
     holds: Holds,
     time: Option<Millis>,
     /// The latest decision, which a disclosure may follow.
@@ -107,6 +110,7 @@ impl Audit {
             .try_for_each(|(kind, digest)| self.documents.text(kind, digest).map(drop))?;
         match event {
             Event::Decision(decision) => {
+                self.chains.check(&decision, time, &self.documents)?;
                 self.holds.decided(seq, id, time, &decision)?;
                 self.report.count(&decision);
                 self.last = Some((seq, decision));
@@ -115,8 +119,11 @@ impl Audit {
             Event::Outcome(outcome) => self.holds.ended(&outcome),
             Event::Approval(approval) => self.holds.answered(&approval, time),
             Event::Cancellation { hold } => self.holds.cancelled(&hold, time),
-            Event::Revocation { .. }
-            | Event::Policy(_)
+            Event::Revocation { link } => {
+                self.chains.revoked.insert(link);
+                Ok(())
+            }
+            Event::Policy(_)
             | Event::Stop(_)
             | Event::Pin(_)
             | Event::Operator(_)

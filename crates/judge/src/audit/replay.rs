@@ -51,7 +51,14 @@ impl Audit {
             .policy
             .map(|digest| self.documents.policy(digest))
             .transpose()?;
+        let capability = decision
+            .chain
+            .last()
+            .map(|id| self.documents.chain(*id))
+            .transpose()?;
+        let capability = capability.map(|chain| Ok(Arc::new(chain)));
         let verdict = Brief {
+            capability: capability.as_ref(),
             definition: &definition,
             ..facts.brief(&call, policy.as_ref().ok_or("none was loaded"))
         }

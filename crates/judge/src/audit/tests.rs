@@ -1,5 +1,6 @@
 //! Logs that are correctly signed by a gate that misbehaved.
 
+use portcullis_capability::{Chain, Credential, Grant, Refusal, Token};
 use portcullis_gate_core::hold::{
     APPROVAL_LIFETIME, HoldError, HoldState, Operator, Quorum, Requester,
 };
@@ -445,5 +446,80 @@ fn other_values_than_those_judged_cannot_be_disclosed() {
     assert!(matches!(
         log.finding(),
         Finding::Export(Fault::BadDisclosure)
+    ));
+}
+
+/// A log that holds a capability of two links, the second of which ends at [`EXPIRY`].
+fn with_capability() -> (Log, Chain) {
+    let mut log = Log::new();
+    let grant = |lifetime| Grant::new(Call::LOCAL_AGENT, POLICY.to_owned(), log.now, lifetime);
+    let parent = Credential::mint(&key_of("issuer"), grant(10 * EXPIRY), key_of("parent")).unwrap();
+    let child = parent
+        .attenuate(grant(EXPIRY - log.now), key_of("child"))
+        .unwrap();
+    let chain = documents::verified(child.token().as_str()).unwrap();
+    log.documents.push(Document {
+        kind: DocumentKind::Capability,
+        digest: chain.id(),
+        text: chain.token().as_str().into(),
+    });
+    (log, chain)
+}
+
+fn ids(chain: &Chain) -> Vec<Digest> {
+    chain.links().iter().map(|link| link.id).collect()
+}
+
+#[test]
+fn a_call_under_an_expired_or_revoked_link_must_be_denied() {
+    let endings: [fn(&mut Log, &Chain); 2] = [
+        |log, _| log.now = EXPIRY,
+        |log, chain| _ = log.append(Event::Revocation { link: chain.root() }),
+    ];
+    for (end, refusal) in endings
+        .into_iter()
+        .zip([Refusal::Expired(2), Refusal::Revoked(1)])
+    {
+        let (mut log, chain) = with_capability();
+        log.pay(5, |call| call.chain = ids(&chain));
+        end(&mut log, &chain);
+        log.pay(5, |call| {
+            (call.chain, call.decision) = (ids(&chain), Effect::Deny)
+        });
+        log.audit().unwrap();
+        log.pay(5, |call| call.chain = ids(&chain));
+        assert!(matches!(log.finding(), Finding::Capability(found) if found == refusal));
+    }
+}
+
+#[test]
+fn a_decision_must_name_its_capabilitys_agent_and_every_link() {
+    let (mut log, chain) = with_capability();
+    log.pay(5, |call| call.chain = vec![chain.id()]);
+    assert!(matches!(log.finding(), Finding::OtherChain));
+
+    let (mut log, chain) = with_capability();
+    log.pay(5, |call| {
+        (call.chain, call.agent) = (ids(&chain), "other".into())
+    });
+    assert!(matches!(log.finding(), Finding::OtherChain));
+}
+
+#[test]
+fn a_link_that_its_parents_holder_did_not_sign_fails() {
+    let (mut log, chain) = with_capability();
+    let (parent, _) = chain.token().as_str().rsplit_once('.').unwrap();
+    let terms = &chain.links()[1].terms;
+    let forged = Token::extend(
+        Some(&Token::parse(parent).unwrap()),
+        &key_of("child"),
+        terms,
+        POLICY,
+    )
+    .unwrap();
+    log.documents[1].text = forged.as_str().into();
+    assert!(matches!(
+        log.audit().unwrap_err().cause,
+        Finding::Capability(Refusal::BadSignature(2))
     ));
 }

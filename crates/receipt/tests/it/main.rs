@@ -13,3 +13,4 @@ mod log;
 mod rollback;
 mod standard;
 mod tampering;
+mod vectors;

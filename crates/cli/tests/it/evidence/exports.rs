@@ -1,10 +1,12 @@
 use std::fs;
 
-use portcullis_gate::{Answer, Decision, Proposal};
+use portcullis_capability::{Credential, Grant};
+use portcullis_gate::{Answer, Decision, Presented, Proposal};
 use portcullis_gate_core::Call;
+use portcullis_gate_core::signing::SecretKey;
 use serde_json::json;
 
-use super::Bank;
+use super::{Bank, HOUR};
 use crate::sandbox::{Ran, Sandbox};
 
 /// A day with an allowed, an approved, a refused, a cancelled and a denied call.
@@ -257,5 +259,48 @@ fn proofs_are_printed_in_the_standard_forms() {
             between.lines().map(str::len).collect::<Vec<_>>(),
             vec![44; hashes]
         );
+    }
+}
+
+#[test]
+fn calls_under_a_capability_are_audited_and_decided_again() {
+    let bank = Bank::today();
+    let grant = |agent, most: u32| {
+        let rules = format!(
+            "version = 1\nrule = [{{ id = 'cap', effect = 'allow', tool = 'pay', args.amount.max = {most} }}]"
+        );
+        Grant::new(agent, rules, (bank.clock)(), HOUR)
+    };
+    let [holder, helper] = [1, 2].map(|seed| SecretKey::from_seed(&[seed; 32]));
+    let parent = Credential::mint(
+        &bank.gate.home().issuer_key().unwrap(),
+        grant("payer", 900),
+        holder,
+    )
+    .unwrap();
+    let child = parent.attenuate(grant("helper", 300), helper).unwrap();
+    let file = bank.sandbox.write("child.cap", child.to_file());
+    let pay = |amount: u32| {
+        let capability = Some(Presented::from_file(&file));
+        bank.propose(Proposal {
+            capability,
+            ..Proposal::new(Call::tool("pay", json!({ "amount": amount })))
+        })
+    };
+    let mut calls = vec![pay(20), pay(400), pay(200)];
+    bank.answer_all(Answer::Approve);
+    calls.push(pay(200));
+    let root = child.token().clone().verify(|_| true).unwrap().root();
+    bank.desk().revoke(root).unwrap();
+    calls.push(pay(20));
+
+    let report = bank.audited("");
+    assert_eq!(
+        [&report["allowed"], &report["denied"], &report["approved"]],
+        [2, 2, 1]
+    );
+    for seq in calls {
+        let report = bank.audited(&format!("--receipt {seq} --disclose-all"));
+        assert_eq!(report["disclosed"][0]["replay"], "confirmed");
     }
 }

@@ -2,6 +2,7 @@
 
 mod custody;
 mod exports;
+mod frozen;
 mod listing;
 
 use std::sync::Arc;
