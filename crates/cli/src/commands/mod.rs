@@ -1,9 +1,14 @@
 //! One module for each command.
 
+mod console;
 mod demo;
+mod holds;
 mod key;
+mod limits;
 mod log;
 mod merge;
+mod operator;
+mod pins;
 mod proxy;
 mod stop;
 mod verify;
@@ -23,6 +28,19 @@ pub enum Command {
     Demo(demo::Args),
     /// Put an MCP server behind a policy, over standard input and output
     Proxy(proxy::Args),
+    /// Watch decisions as they happen, answer holds and edit policies
+    Console(console::Args),
+    /// List, show, approve and deny held calls
+    #[command(subcommand)]
+    Holds(holds::Command),
+    /// Review and accept changed tool definitions
+    #[command(subcommand)]
+    Pins(pins::Command),
+    /// Show how much of each limit is used
+    Limits(limits::Args),
+    /// Make and list the keys of those who answer holds
+    #[command(subcommand)]
+    Operator(operator::Command),
     /// Pull the emergency stop: deny every call of one agent, or of all
     Stop(stop::Args),
     /// Lift an emergency stop
@@ -43,6 +61,11 @@ impl Command {
             Self::Merge(command) => command.run(global),
             Self::Demo(args) => args.run(global),
             Self::Proxy(args) => args.run(global),
+            Self::Console(args) => args.run(global),
+            Self::Holds(command) => command.run(global),
+            Self::Pins(command) => command.run(global),
+            Self::Limits(args) => args.run(global),
+            Self::Operator(command) => command.run(global),
             Self::Stop(args) => args.run(global, true),
             Self::Resume(args) => args.run(global, false),
             Self::Log(command) => command.run(global),
