@@ -165,7 +165,7 @@ impl Credential {
     }
 
     /// The chain, whoever issued it: only a gate knows whom it trusts.
-    fn chain(&self) -> Result<Chain, Refusal> {
+    pub fn chain(&self) -> Result<Chain, Refusal> {
         self.token.clone().verify(|_| true)
     }
 }

@@ -18,6 +18,7 @@ mod rule;
 pub mod signing;
 pub mod text;
 mod truth;
+mod words;
 
 pub use call::{Action, ActionKind, Call, Subject, TOOLS_CALL};
 pub use condition::Condition;
@@ -31,6 +32,9 @@ pub use paths::PathFacts;
 pub use policy::{Case, Claim, Policy, PolicySource, Requirements};
 pub use rule::{Effect, Review, Risk, Rule, Scope, Target};
 pub use truth::Truth;
+
+/// The JSON Schema of the policy format, for editors. The loader checks more than it can say.
+pub const POLICY_SCHEMA: &str = include_str!("../policy.schema.json");
 
 /// Milliseconds: since the Unix epoch for a moment, or the length of a span.
 pub type Millis = i64;

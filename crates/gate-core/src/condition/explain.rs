@@ -64,7 +64,7 @@ impl Condition {
                 }
                 return;
             }
-            (Self::Not(test), _) if !matches!(**test, Self::OneOf(_)) => {
+            (Self::Not(test), _) if !matches!(&**test, Self::OneOf(set) if !set.is_equals) => {
                 return test.account(value, place, paths, findings);
             }
             (Self::IfAbsent(_, test), Some(_)) => {
@@ -123,9 +123,7 @@ impl Condition {
             Self::Compare(comparison, bound) => return format!("{} = {bound}", comparison.name()),
             Self::MinLength(least) => return format!("min_length = {least}"),
             Self::MaxLength(most) => return format!("max_length = {most}"),
-            Self::OneOf(set) if set.texts.len() + set.numbers.len() + set.others.len() == 1 => {
-                "equals/one_of"
-            }
+            Self::OneOf(set) if set.is_equals => "equals",
             Self::OneOf(_) => "one_of",
             Self::StartsWith(_) => "starts_with",
             Self::EndsWith(_) => "ends_with",

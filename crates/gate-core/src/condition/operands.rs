@@ -18,6 +18,8 @@ pub struct ValueSet {
     pub numbers: BTreeSet<Decimal>,
     /// The booleans, lists and objects.
     pub others: Vec<Value>,
+    /// Whether it was written as `equals`, which matters only to explanations.
+    pub is_equals: bool,
 }
 
 impl ValueSet {
@@ -118,6 +120,14 @@ impl Pattern {
     /// Whether the whole of `text` matches.
     pub fn matches(&self, text: &str) -> bool {
         self.0.is_match(text)
+    }
+
+    /// The expression as its author wrote it.
+    pub fn as_written(&self) -> &str {
+        let inner = self.anchored().strip_prefix(r"\A(?s:");
+        inner
+            .and_then(|it| it.strip_suffix(r")\z"))
+            .unwrap_or_default()
     }
 
     /// The expression as compiled, with its anchors and flags.

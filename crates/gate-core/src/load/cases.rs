@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::entries::EFFECTS;
 use super::node::{Node, Read};
+use crate::paths::Root;
 use crate::{Action, ActionKind, Call, Case, Effect, TOOLS_CALL, json};
 
 pub(super) const CASE_KEYS: &[&str] = &["name", "call", "expect", "rule"];
@@ -40,8 +41,9 @@ pub(super) fn case(entry: Node<'_>) -> Read<Case> {
 
 fn call(node: Node<'_>) -> Read<(Call, Option<Action>)> {
     node.table(&[CALL_KEYS])?;
-    let [tool, method, agent, server, cwd] =
-        ["tool", "method", "agent", "server", "cwd"].map(|key| node.optional(key, Node::name));
+    let cwd = node.optional("cwd", |cwd| cwd.parsed::<Root>().and_then(|_| cwd.name()));
+    let [tool, method, agent, server] =
+        ["tool", "method", "agent", "server"].map(|key| node.optional(key, Node::name));
     let kind = node.optional("action", |it| it.choice(&ActionKind::ALL, ActionKind::name));
     let arguments = node.optional("arguments", arguments)?;
     let arguments = arguments.unwrap_or_else(|| Map::new().into());

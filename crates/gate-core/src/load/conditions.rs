@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::error::quoted;
 use super::link;
 use super::node::{Node, Read, Reported, all, suggest};
-use crate::condition::{Comparison, HostPattern, IpNet, Pattern};
+use crate::condition::{Comparison, HostPattern, IpNet, Pattern, ValueSet};
 use crate::paths::PathPattern;
 use crate::{Condition, text};
 
@@ -133,9 +133,12 @@ fn test(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
             Condition::OnlyFields(node.each(|name| name.text().map(Into::into))?)
         }
         "present" => Condition::Present(node.boolean()?),
-        "equals" => one_of(vec![node])?,
-        "one_of" => one_of(node.list()?)?,
-        "none_of" => Condition::Not(one_of(node.list()?)?.into()),
+        "equals" => Condition::OneOf(ValueSet {
+            is_equals: true,
+            ..value_set(vec![node])?
+        }),
+        "one_of" => Condition::OneOf(value_set(node.list()?)?),
+        "none_of" => Condition::Not(Condition::OneOf(value_set(node.list()?)?).into()),
         "min" => compare(Comparison::Min)?,
         "max" => compare(Comparison::Max)?,
         "above" => compare(Comparison::Above)?,
@@ -187,7 +190,7 @@ fn branches(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
     all(branches.into_iter().map(|branch| table(branch, context)))
 }
 
-fn one_of(values: Vec<Node<'_>>) -> Read<Condition> {
+fn value_set(values: Vec<Node<'_>>) -> Read<ValueSet> {
     let values = all(values.into_iter().map(|value| match value.as_str() {
         Some("") => Err(value.advise(
             format!("{} has a blank value", quoted(value.key)),
@@ -195,7 +198,7 @@ fn one_of(values: Vec<Node<'_>>) -> Read<Condition> {
         )),
         _ => value.json(),
     }))?;
-    Ok(Condition::OneOf(values.into_iter().collect()))
+    Ok(values.into_iter().collect())
 }
 
 fn pattern(node: Node<'_>) -> Read<Pattern> {

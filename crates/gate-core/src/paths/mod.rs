@@ -5,8 +5,6 @@
 
 mod pattern;
 
-use std::collections::BTreeMap;
-
 pub use pattern::{Anchor, BadPathPattern, PathPattern, Root, Segment};
 use serde::{Deserialize, Serialize};
 
@@ -29,13 +27,6 @@ pub struct NoLinks;
 impl Links for NoLinks {
     fn resolve(&self, absolute: &str) -> Option<String> {
         Some(normalize(absolute))
-    }
-}
-
-/// Recorded answers, for deciding a call again. What was not recorded is unresolvable.
-impl Links for BTreeMap<String, Option<String>> {
-    fn resolve(&self, absolute: &str) -> Option<String> {
-        self.get(absolute)?.clone()
     }
 }
 
