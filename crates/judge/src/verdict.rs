@@ -65,7 +65,7 @@ impl Verdict {
 
     pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
         Self {
-            detail: Some(detail.into()),
+            detail: Some(detail.into()).filter(|detail| *detail != self.reason),
             ..self
         }
     }

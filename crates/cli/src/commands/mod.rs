@@ -1,5 +1,7 @@
 //! One module for each command.
 
+mod cap;
+mod check;
 mod console;
 mod demo;
 mod holds;
@@ -9,6 +11,7 @@ mod log;
 mod merge;
 mod operator;
 mod pins;
+mod policy;
 mod proxy;
 mod stop;
 mod verify;
@@ -41,6 +44,14 @@ pub enum Command {
     /// Make and list the keys of those who answer holds
     #[command(subcommand)]
     Operator(operator::Command),
+    /// Judge calls without running or recording them
+    Check(check::Args),
+    /// Test a policy before it is enforced
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Mint, attenuate, inspect and revoke capabilities
+    #[command(subcommand)]
+    Cap(cap::Command),
     /// Pull the emergency stop: deny every call of one agent, or of all
     Stop(stop::Args),
     /// Lift an emergency stop
@@ -66,6 +77,9 @@ impl Command {
             Self::Pins(command) => command.run(global),
             Self::Limits(args) => args.run(global),
             Self::Operator(command) => command.run(global),
+            Self::Check(args) => args.run(global),
+            Self::Policy(command) => command.run(global),
+            Self::Cap(command) => command.run(global),
             Self::Stop(args) => args.run(global, true),
             Self::Resume(args) => args.run(global, false),
             Self::Log(command) => command.run(global),

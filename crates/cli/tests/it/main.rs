@@ -8,8 +8,11 @@
     reason = "a test fails by panicking"
 )]
 
+mod cap;
+mod check;
 mod demo;
 mod evidence;
+mod policy;
 mod proxy;
 mod sandbox;
 mod stop;
