@@ -33,28 +33,28 @@ pub enum ProofError {
     #[error("there is none beside the policy")]
     Missing,
     /// It is not a proof, or is one of another version.
-    #[error("it is not a proof of format {FORMAT_VERSION}")]
+    #[error("the file is not a proof of format {FORMAT_VERSION}")]
     Malformed,
     /// Nobody who is trusted signed it.
-    #[error("it is signed by a key that is not pinned")]
+    #[error("the proof is signed by a key that is not pinned")]
     UnpinnedKey,
     /// It was changed after it was signed.
-    #[error("its signature does not match its content")]
+    #[error("the proof's signature does not match its content")]
     BadSignature,
     /// It is about other text.
-    #[error("it is a proof of another policy")]
+    #[error("the proof is of another policy")]
     OtherPolicy,
     /// It leaves out a claim, or the policy has none.
-    #[error("it does not prove every claim, or there is no claim")]
+    #[error("the proof does not cover every claim, or there is no claim")]
     Incomplete,
     /// It is about other definitions than the tool now has.
-    #[error("it is not about this tool as it is now defined")]
+    #[error("the proof is not about this tool as it is now defined")]
     OtherTool,
     /// It is about another agent, server or folder.
-    #[error("it is about another {0}")]
+    #[error("the proof is about another {0}")]
     OtherSetting(&'static str),
     /// An export's inputs or queries are not those that were signed.
-    #[error("its inputs or queries are not those that were signed")]
+    #[error("the inputs or queries are not those that were signed")]
     OtherInputs,
 }
 
@@ -188,6 +188,7 @@ impl Proof {
         policy: &Policy,
         home_key: Option<PublicKey>,
     ) -> Result<Self, ProofError> {
+        let stored = stored.strip_prefix(b"\xef\xbb\xbf").unwrap_or(stored);
         let signed: SignedProof = serde_json::from_slice(stored).or(Err(ProofError::Malformed))?;
         let is_pinned =
             |key: &PublicKey| policy.provers.values().chain(&home_key).any(|it| it == key);
@@ -209,13 +210,13 @@ impl Proof {
         &self.document
     }
 
-    /// Whether this call is one of those that the proof is about.
+    /// Its address, if this call is one of those that it is about.
     pub fn covers(
         &self,
         call: &Call,
         definition: &Definition,
         folders: &Folders,
-    ) -> Result<(), ProofError> {
+    ) -> Result<Digest, ProofError> {
         let Statement { tools, setting, .. } = &self.statement;
         if let (Some(tools), Some(name)) = (tools, &call.tool) {
             let current = definition.tool().map(|tool| tool.digest());
@@ -246,7 +247,7 @@ impl Proof {
                 return Err(ProofError::OtherSetting(what));
             }
         }
-        Ok(())
+        Ok(self.digest)
     }
 }
 
