@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::ops::Deref;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -35,7 +36,10 @@ pub struct Tx<'a> {
 impl Store {
     /// Opens the store, and creates it, for its owner only, if it is not there.
     pub fn open(path: &Path) -> Result<Self> {
-        // Closing a file drops this process's locks on it, so an existing one is left to SQLite.
+        // Closing a file drops all of this process's locks on it. So an existing one is left to
+        // SQLite, and no other thread may connect before a new one is closed.
+        static CREATING: Mutex<()> = Mutex::new(());
+        let creating = CREATING.lock();
         match OpenOptions::new()
             .write(true)
             .create_new(true)
@@ -45,6 +49,7 @@ impl Store {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
             _ => {}
         }
+        drop(creating);
         let mut connection = Connection::open(path)?;
         connection.busy_handler(Some(wait_for_lock()))?;
         connection.set_prepared_statement_cache_capacity(64);
