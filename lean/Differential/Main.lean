@@ -107,7 +107,8 @@ def answer (dictionary : Dictionary) (setting cases : Json) : Read (List Json) :
   | "sequence" =>
     answerSequence <$> each fun case => return ⟨← readBrief case, ← get case "sequel"⟩
   | "hold" =>
-    let hold := Hold.new (← get setting "requester") (← get setting "grounds") (← get setting "expiresAt")
+    let hold := Hold.new (← get setting "requester") (← get setting "grounds")
+      (← get setting "expiresAt")
     answerHold hold <$> fromJson? cases
   | "logs" => each fun case => answerLog <$> fromJson? case
   | other => throw s!"unknown suite {other}"

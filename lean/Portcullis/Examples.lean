@@ -74,8 +74,8 @@ theorem honest_is_not_denied : honest.decide unused ≠ .deny := by simp [honest
 def anything : Rule := { id := "anything", effect := .allow, scope := { target := .tool ["*"] } }
 
 def attenuated (brief : Brief) (rules : List Rule) : Brief :=
-  let child :=
-    { root with id := "child", issuer := none, parent := "root", policy := { rules }, signature := "agent" }
+  let child := { root with
+    id := "child", issuer := none, parent := "root", policy := { rules }, signature := "agent" }
   brief.presenting (capability.attenuate [child])
 
 theorem link_can_pass : (attenuated honest [anything]).decide unused = .allow := by decide +kernel
@@ -85,6 +85,15 @@ theorem link_narrows : (attenuated honest []).decide unused = .deny := by decide
 theorem link_cannot_widen : (attenuated (pay "XX" 60) [anything]).decide unused = .deny :=
   Effect.deny_le.mp <| Effect.le_trans (by decide +kernel)
     (attenuation_never_broadens (pay "XX" 60) unused capability _)
+
+def largePayment : Brief := { pay "GB29" 900 with
+  policy := some { rules := [large] }
+  call.arguments := .object [("amount", .number 900), ("memo", .text "rent"), ("to", .text "GB29")]
+  definition := .unchecked }
+
+theorem link_keeps_the_hold :
+    { kind := .rule, id := "large" } ∈ (attenuated largePayment [anything]).grounds unused :=
+  attenuation_keeps_grounds (by decide +kernel) (by decide +kernel)
 
 /-! ## 2 and 3. What an allowed call has shown -/
 
@@ -109,7 +118,7 @@ theorem without_capability : Brief.decide
 
 def largeNeedsHuman : Claim := { large with atLeast := .hold }
 
-/-- It knows one argument: a hold rule that nothing outranks bears out the claim of the same tests. -/
+/-- It knows that a hold rule which nothing outranks bears out the claim with the same tests. -/
 theorem sound_prover : SolverIsSound parsers fun asked _ claim =>
     asked = policy ∧ claim = largeNeedsHuman := by
   rintro _ _ _ ⟨rfl, rfl⟩ subject _ ⟨under, lenient⟩
@@ -119,8 +128,8 @@ theorem sound_prover : SolverIsSound parsers fun asked _ claim =>
   exact lenient (by rwa [show large.countsAs _ = .hold from ite_self _] at this)
 
 theorem large_is_stopped : .hold ≤ (pay "GB29" 900).decide unused :=
-  proven_claim_holds (brief := pay "GB29" 900) sound_prover rfl ⟨rfl, rfl⟩ (.head _)
-    (by decide +kernel)
+  proven_claim_holds (brief := pay "GB29" 900) (catalogue := fun _ => honest.definition)
+    sound_prover rfl rfl ⟨rfl, rfl⟩ (.head _) (by decide +kernel)
 
 /-! ## 5. Defaults -/
 
@@ -161,7 +170,8 @@ theorem doubt_is_held : .hold ≤ winning [domestic, large] largeUnknown :=
 def twoKeys : Ground := { kind := .rule, id := "large", quorum := { required := 2 } }
 
 def events : List (Millis × HoldEvent) :=
-  [(1, .approve ⟨"ops", "a"⟩), (2, .release), (3, .approve ⟨"ops", "a"⟩), (4, .approve ⟨"legal", "b"⟩)]
+  [(1, .approve ⟨"ops", "a"⟩), (2, .release),
+    (3, .approve ⟨"ops", "a"⟩), (4, .approve ⟨"legal", "b"⟩)]
 
 def held : Hold := .new { agent := "local" } [twoKeys] 100
 
@@ -183,7 +193,8 @@ theorem delegated_ground_is_a_rule : plain.kind = .rule := by
 
 /-! ## 9. Limits -/
 
-def attempts : List Attempt := [{ brief := honest }, { brief := honest }, { brief := pay "GB29" 40 }]
+def attempts : List Attempt :=
+  [{ brief := honest }, { brief := honest }, { brief := pay "GB29" 40 }]
 
 theorem honest_is_charged : ∃ charge ∈ honest.charges, charge.total = daily.total := by
   obtain ⟨charge, member, _, _, total, _⟩ := every_limit_is_charged (limit := daily)
@@ -204,7 +215,8 @@ theorem heads_collide : Collision weak [[1, 2]] [[2, 1]] :=
     (by decide) (by decide) (by decide) (by decide)
 
 theorem roots_collide : Collision weak
-    ((Tree.node (.leaf [2]) (.leaf [1])).hashed weak) ((Tree.node (.leaf [1]) (.leaf [2])).hashed weak) :=
+    ((Tree.node (.leaf [2]) (.leaf [1])).hashed weak)
+    ((Tree.node (.leaf [1]) (.leaf [2])).hashed weak) :=
   same_root_collides (width := 1) (ours := [[1], [2]]) (theirs := [[2], [1]])
     (fun _ => rfl) rfl rfl (by decide) (by decide)
 

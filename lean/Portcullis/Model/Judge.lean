@@ -45,7 +45,8 @@ abbrev Used := Account → Total → Rat
 def Charge.objection (charge : Charge) (passed : Rat) : Verdict :=
   if passed ≤ charge.total.max then { effect := .allow }
   else if charge.holds then
-    { effect := .hold, grounds := [{ charge.account with kind := .limit, quorum := charge.quorum }] }
+    { effect := .hold
+      grounds := [{ charge.account with kind := .limit, quorum := charge.quorum }] }
   else { effect := .deny }
 
 namespace Brief
@@ -57,7 +58,7 @@ def presenting (capability : Capability) : Brief :=
   { brief with capability, call := capability.identify brief.call }
 
 def subjects : List Subject :=
-  { call := brief.call } :: brief.actions.map fun action => { call := brief.call, action := some action }
+  ⟨brief.call, none⟩ :: brief.actions.map fun action => ⟨brief.call, some action⟩
 
 def links : List Link := (brief.capability.map (·.links)).getD []
 

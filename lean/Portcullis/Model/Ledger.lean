@@ -42,7 +42,7 @@ def used (ledger : Ledger) (now : Millis) : Used := fun account total =>
 /-- Judges a call, and charges it if it is let go. -/
 def step (ledger : Ledger) (attempt : Attempt) : Ledger :=
   let used := ledger.used attempt.now
-  let charged approved := { time := attempt.now, charges := attempt.brief.charges, approved } :: ledger
+  let charged approved := ⟨attempt.now, attempt.brief.charges, approved⟩ :: ledger
   match attempt.brief.decide used, attempt.sequel with
   | .allow, _ => charged false
   | .hold, .approved => charged true

@@ -56,44 +56,70 @@ theorem Brief.credentialed_of_attenuate
   obtain ⟨⟨⟨current, _⟩, issuer, named, pinned, chained⟩, suited, _⟩ := longer
   exact ⟨⟨current, issuer, named, pinned, Trust.follows_of_append chained⟩, suited⟩
 
-theorem Charge.objection_mono {charge : Charge} {less more : Rat} (grown : less ≤ more) :
-    (charge.objection less).effect ≤ (charge.objection more).effect := by
-  grind [objection, Effect.allow_le, Effect.le_refl]
+/-- `other` is at least as strict, and has every ground. -/
+def Verdict.Within (verdict other : Verdict) : Prop :=
+  verdict.effect ≤ other.effect ∧ verdict.grounds ⊆ other.grounds
 
-/-- **Theorem 1.** Whatever is appended to a chain, the decision is at least as strict. -/
-theorem attenuation_never_broadens (brief : Brief) (used : Used) (capability : Capability)
-    (more : List Link) :
-    (brief.presenting capability).decide used
-      ≤ (brief.presenting (capability.attenuate more)).decide used := by
+theorem Charge.objection_mono {charge : Charge} {less more : Rat} (grown : less ≤ more) :
+    (charge.objection less).Within (charge.objection more) := by
+  by_cases fits : less ≤ charge.total.max
+  · simp [objection, fits, Verdict.Within]
+  · have over : ¬more ≤ charge.total.max := by grind
+    simp [objection, fits, over, Verdict.Within]
+
+/-- Unless the longer chain is denied outright, whatever was said of the call is still said. -/
+theorem verdicts_survive
+    (notDenied : (brief.presenting (capability.attenuate more)).decide used ≠ .deny) :
+    ∀ verdict ∈ (brief.presenting capability).verdicts used,
+      ∃ other ∈ (brief.presenting (capability.attenuate more)).verdicts used,
+        verdict.Within other := by
   let parent := brief.presenting capability
   let child := brief.presenting (capability.attenuate more)
-  show parent.decide used ≤ child.decide used
+  show ∀ verdict ∈ parent.verdicts used, ∃ other ∈ child.verdicts used, verdict.Within other
   have grows : child.authorities
       = parent.authorities ++ more.map fun link => ⟨link.id, link.policy⟩ :=
     congrArg (_ :: _ :: ·) List.map_append
-  by_cases denied : child.decide used = .deny
-  · simp [denied]
-  refine Effect.strictest_le.mpr (List.forall_mem_map.mpr fun verdict said => ?_)
+  intro verdict said
   simp only [Brief.verdicts, List.mem_append] at said
   obtain (own | ruled) | objected := said
-  · have admitted : child.credentialed = true := Brief.passes denied (by simp [Brief.ownVerdicts])
+  · have admitted : child.credentialed :=
+      Brief.passes notDenied (by simp [Brief.ownVerdicts, child])
     have same : parent.ownVerdicts = child.ownVerdicts := by
-      have : parent.credentialed = true := Brief.credentialed_of_attenuate (brief := parent) admitted
+      have : parent.credentialed := Brief.credentialed_of_attenuate (brief := parent) admitted
       simp only [Brief.ownVerdicts, this, admitted]
       rfl
-    exact Brief.le_decide (by simp [Brief.verdicts, ← same, own])
+    exact ⟨verdict, by simp [Brief.verdicts, ← same, own], by simp [Verdict.Within]⟩
   · obtain ⟨extra, longer⟩ : ∃ extra, child.rulings = parent.rulings ++ extra :=
       ⟨_, by rw [Brief.rulings, grows, List.flatMap_append]; rfl⟩
-    exact Brief.le_decide (by simp [Brief.verdicts, longer, ruled])
+    exact ⟨verdict, by simp [Brief.verdicts, longer, ruled], by simp [Verdict.Within]⟩
   · obtain ⟨charge, member, rfl⟩ := List.mem_map.mp objected
     obtain ⟨extra, longer⟩ : ∃ extra, child.charges = parent.charges ++ extra :=
       ⟨_, by rw [Brief.charges, grows, List.flatMap_append]; rfl⟩
     have nonneg : 0 ≤ owed extra charge.account :=
       owed_nonneg fun _ member => Brief.charge_nonneg (brief := child) (by simp [longer, member])
     have still : charge ∈ child.charges := by simp [longer, member]
-    refine Effect.le_trans (Charge.objection_mono ?_)
-      (Brief.le_decide (List.mem_append_right _ (List.mem_map_of_mem still)))
+    refine ⟨_, List.mem_append_right _ (List.mem_map_of_mem still), Charge.objection_mono ?_⟩
     simp only [owed, longer, List.filter_append, List.map_append, List.sum_append] at nonneg ⊢
     grind
+
+/-- **Theorem 1.** Whatever is appended to a chain, the decision is at least as strict. -/
+theorem attenuation_never_broadens (brief : Brief) (used : Used) (capability : Capability)
+    (more : List Link) :
+    (brief.presenting capability).decide used
+      ≤ (brief.presenting (capability.attenuate more)).decide used := by
+  by_cases denied : (brief.presenting (capability.attenuate more)).decide used = .deny
+  · simp [denied]
+  refine Effect.strictest_le.mpr (List.forall_mem_map.mpr fun verdict said => ?_)
+  obtain ⟨other, still, stricter, _⟩ := verdicts_survive denied verdict said
+  exact Effect.le_trans stricter (Brief.le_decide still)
+
+/-- **Theorem 1.** Nor can an appended link drop an approval that the call needed. -/
+theorem attenuation_keeps_grounds {ground : Ground}
+    (notDenied : (brief.presenting (capability.attenuate more)).decide used ≠ .deny)
+    (held : ground ∈ (brief.presenting capability).grounds used) :
+    ground ∈ (brief.presenting (capability.attenuate more)).grounds used := by
+  obtain ⟨verdict, said, member⟩ := List.mem_flatMap.mp held
+  obtain ⟨other, still, _, kept⟩ := verdicts_survive notDenied verdict said
+  exact List.mem_flatMap_of_mem still (kept member)
 
 end Portcullis

@@ -140,7 +140,8 @@ theorem oneOf_means {set} (result : ValueSet.contains set value = .ofBool answer
   · apply Means.noneOf <;> grind [ValueSet.contains, Truth.ofBool]
   · apply Means.oneOf <;> grind [ValueSet.contains, Truth.ofBool]
 
-theorem emailDomain_means {patterns blocks domains} (found : parsers.recipients value = .some domains)
+theorem emailDomain_means {patterns blocks domains}
+    (found : parsers.recipients value = .some domains)
     (result : allWithin patterns blocks domains = .ofBool answer) :
     Means parsers answer (.emailDomain patterns blocks) value := by
   cases blocks

@@ -7,7 +7,8 @@ namespace Portcullis.Hold
 variable {hold : Hold} {requester : Requester} {grounds : List Ground} {expiresAt now : Millis}
   {events : List (Millis × HoldEvent)} {event : HoldEvent}
 
-theorem stateAt_open {state : HoldState} (isOpen : state.isOpen) (found : hold.stateAt now = state) :
+theorem stateAt_open {state : HoldState} (isOpen : state.isOpen)
+    (found : hold.stateAt now = state) :
     hold.state = state ∧ now < hold.expiresAt := by
   grind [stateAt, HoldState.isOpen]
 
@@ -56,7 +57,7 @@ theorem release_needs_approvals
     (released : ((new requester grounds expiresAt).run events).accepts now .release) :
     ∀ ground ∈ grounds, ∃ keys : List Key, keys.Nodup ∧ ground.quorum.required ≤ keys.length ∧
       ∀ key ∈ keys, ground.quorum.accepts key ∧ ∃ time operator,
-        (time, .approve operator) ∈ events ∧ operator.key = key ∧ requester.is operator = false := by
+        (time, .approve operator) ∈ events ∧ operator.key = key ∧ ¬requester.is operator := by
   intro ground member
   have sound := sound_from_new requester grounds expiresAt events
   generalize (new requester grounds expiresAt).run events = hold at sound released
@@ -75,7 +76,8 @@ theorem delegation_needs_plain_grounds
   simp [accepts, same, Ground.isDelegable] at delegated
   exact delegated.2
 
-theorem closed_accepts_nothing (closed : hold.state.isOpen = false) : hold.accepted events = [] := by
+theorem closed_accepts_nothing (closed : hold.state.isOpen = false) :
+    hold.accepted events = [] := by
   induction events with
   | nil => rfl
   | cons first rest next =>

@@ -23,7 +23,8 @@ theorem le_decide {verdict : Verdict} (member : verdict ∈ brief.verdicts used)
   Effect.le_strictest (List.mem_map_of_mem member)
 
 theorem authority_le_decide {verdict : Verdict} (bound : authority ∈ brief.authorities)
-    (judged : subject ∈ brief.subjects) (said : verdict ∈ authority.verdicts brief.parsers subject) :
+    (judged : subject ∈ brief.subjects)
+    (said : verdict ∈ authority.verdicts brief.parsers subject) :
     verdict.effect ≤ brief.decide used := by
   have : verdict ∈ brief.rulings :=
     List.mem_flatMap_of_mem bound (List.mem_flatMap_of_mem judged said)
@@ -54,11 +55,11 @@ theorem Rule.eval_eq_true {parsers : Parsers} {rule : Rule} :
   exact and_congr_right fun _ => ⟨fun passes => Condition.eval_sound _ passes.1,
     fun means => ⟨Condition.eval_complete means, nofun⟩⟩
 
-/-- **Theorem 2.** Unless a call is denied, its tool is defined and its arguments are valid, wherever
-there is a catalogue. -/
+/-- **Theorem 2.** Unless a call is denied, its tool is defined and its arguments are valid,
+wherever there is a catalogue. -/
 theorem allow_is_valid (notDenied : brief.decide used ≠ .deny) :
     brief.definition = .unchecked ∨
-      ∃ digest valid, brief.definition = .known digest valid ∧ valid brief.call.arguments = true := by
+      ∃ digest valid, brief.definition = .known digest valid ∧ valid brief.call.arguments := by
   have := Brief.passes (check := brief.definition.admits brief.call.arguments) notDenied
     (by simp [Brief.ownVerdicts])
   cases found : brief.definition <;> grind [Definition.admits]
@@ -71,7 +72,8 @@ theorem allow_is_earned (allowed : brief.decide used = .allow)
     (governed : authority.deniesUnmatched subject) :
     ∃ rule ∈ authority.policy.rules, rule.effect = .allow ∧ rule.IsSatisfied brief.parsers subject ∧
       ∀ other ∈ authority.policy.rules, other.IsSatisfied brief.parsers subject →
-        other.priority < rule.priority ∨ other.priority = rule.priority ∧ other.effect = .allow := by
+        other.priority < rule.priority
+          ∨ other.priority = rule.priority ∧ other.effect = .allow := by
   have ruled := Brief.ruling_le_decide (used := used) bound judged governed
   rw [allowed, Effect.le_allow, RuleSet.decide] at ruled
   obtain ⟨rule, wins, allows⟩ := allow_has_winner ruled
@@ -101,22 +103,26 @@ structure Claim where
   atLeast : Effect
 
 /-- What the prover looks for: a subject of the claim that the rules treat too leniently. -/
-def Claim.RefutedBy (claim : Claim) (policy : Policy) (parsers : Parsers) (subject : Subject) : Prop :=
+def Claim.RefutedBy (claim : Claim) (policy : Policy) (parsers : Parsers) (subject : Subject) :
+    Prop :=
   claim.scope.eval claim.condition parsers subject ≠ .false
     ∧ ¬claim.atLeast ≤ RuleSet.decide policy.rules parsers subject
 
-/-- When the prover says "proven", no call that the tool's definition admits refutes the claim, nor
-does any action. This covers Z3, and the translation of policy and schema for it. -/
-def SolverIsSound (parsers : Parsers) (proven : Policy → Definition → Claim → Prop) : Prop :=
-  ∀ policy definition claim, proven policy definition claim → ∀ subject : Subject,
-    definition.admits subject.call.arguments → ¬claim.RefutedBy policy parsers subject
+/-- The definition that a list of tools has for each call. -/
+abbrev Catalogue := Call → Definition
 
-/-- **Theorem 4.** A call under a proven claim gets at least that claim's effect, whether or not its
-arguments are valid, and whatever its capability and the running totals. -/
-theorem proven_claim_holds {proven : Policy → Definition → Claim → Prop} {policy : Policy}
-    {claim : Claim} (sound : SolverIsSound brief.parsers proven)
-    (enforced : brief.policy = some policy) (isProven : proven policy brief.definition claim)
-    (judged : subject ∈ brief.subjects)
+/-- When the prover says "proven", no call that the catalogue admits refutes the claim, nor does any
+action. This covers Z3, and the translation of policy and schemas for it. -/
+def SolverIsSound (parsers : Parsers) (proven : Policy → Catalogue → Claim → Prop) : Prop :=
+  ∀ policy catalogue claim, proven policy catalogue claim → ∀ subject : Subject,
+    (catalogue subject.call).admits subject.call.arguments → ¬claim.RefutedBy policy parsers subject
+
+/-- **Theorem 4.** With the policy and catalogue of its proof, a call under a proven claim gets at
+least that claim's effect, valid or not, and whatever its capability and the running totals. -/
+theorem proven_claim_holds {proven : Policy → Catalogue → Claim → Prop} {policy : Policy}
+    {catalogue : Catalogue} {claim : Claim} (sound : SolverIsSound brief.parsers proven)
+    (enforced : brief.policy = some policy) (defined : catalogue brief.call = brief.definition)
+    (isProven : proven policy catalogue claim) (judged : subject ∈ brief.subjects)
     (under : claim.scope.eval claim.condition brief.parsers subject ≠ .false) :
     claim.atLeast ≤ brief.decide used := by
   by_cases denied : brief.decide used = .deny
@@ -124,7 +130,7 @@ theorem proven_claim_holds {proven : Policy → Definition → Claim → Prop} {
   have sameCall : subject.call = brief.call := by grind [Brief.subjects]
   have valid := Brief.passes (check := brief.definition.admits brief.call.arguments) denied
     (by simp [Brief.ownVerdicts])
-  have unrefuted := sound _ _ _ isProven subject (sameCall ▸ valid)
+  have unrefuted := sound _ _ _ isProven subject (by rwa [sameCall, defined])
   refine Effect.le_trans (by simpa [Claim.RefutedBy, under] using unrefuted) ?_
   exact Brief.ruling_le_decide (authority := ⟨none, policy⟩)
     (by simp [Brief.authorities, enforced]) judged rfl

@@ -45,7 +45,8 @@ theorem every_limit_is_charged {authority : Authority} {subject : Subject} {limi
   | none =>
     have refusal := Brief.authority_le_decide (used := used) bound judged
       (.tail _ (.tail _ List.mem_cons_self))
-    rw [Verdict.require_denies.mpr (List.all_eq_false.mpr ⟨_, listed, by simp [charged]⟩)] at refusal
+    rw [Verdict.require_denies.mpr (List.all_eq_false.mpr ⟨_, listed, by simp [charged]⟩)]
+      at refusal
     exact absurd (Effect.deny_le.mp refusal) notDenied
   | some charge =>
     refine ⟨charge, List.mem_flatMap_of_mem bound (List.mem_append_right _ ?_),
@@ -54,7 +55,8 @@ theorem every_limit_is_charged {authority : Authority} {subject : Subject} {limi
 
 /-- A call that would exceed a total is neither allowed nor delegated. -/
 theorem Brief.over_limit (member : charge ∈ brief.charges)
-    (over : ¬used charge.account charge.total + owed brief.charges charge.account ≤ charge.total.max) :
+    (over : ¬used charge.account charge.total
+      + owed brief.charges charge.account ≤ charge.total.max) :
     brief.decide used = .deny ∨
       brief.decide used ≠ .allow ∧ (brief.grounds used).all (·.isDelegable) = false := by
   have said : _ ∈ brief.verdicts used := List.mem_append_right _ (List.mem_map_of_mem member)

@@ -8,6 +8,8 @@ use xshell::{Shell, cmd};
 
 use super::DIFFERENTIAL;
 
+const WORKSPACE: [&str; 5] = ["Cargo.toml", "Cargo.lock", "crates", "policies", "xtask"];
+
 struct Fault {
     name: &'static str,
     file: &'static str,
@@ -74,11 +76,11 @@ const FAULTS: &[Fault] = &[
 
 pub fn check(sh: &Shell, model: &Path, seed: &str) -> Result<()> {
     let copy = sh.current_dir().join("target/faults");
-    let tracked = cmd!(sh, "git ls-files --cached --others --exclude-standard").read()?;
-    sh.remove_path(copy.join("crates"))?;
-    for file in tracked.lines().filter(|file| sh.path_exists(file)) {
-        sh.write_file(copy.join(file), sh.read_binary_file(file)?)?;
+    sh.create_dir(&copy)?;
+    for name in WORKSPACE {
+        sh.remove_path(copy.join(name))?;
     }
+    cmd!(sh, "cp -R {WORKSPACE...} {copy}").run()?;
 
     let _inside = sh.push_dir(&copy);
     let _target = sh.push_env("CARGO_TARGET_DIR", copy.join("target"));
@@ -93,7 +95,7 @@ pub fn check(sh: &Shell, model: &Path, seed: &str) -> Result<()> {
         );
         sh.write_file(&file, source.replace(right, fault.wrong))?;
         let run = cmd!(sh, "cargo run --quiet {DIFFERENTIAL...} -- {model} {seed}");
-        let errors = run.ignore_status().read_stderr()?;
+        let errors = run.ignore_status().ignore_stdout().read_stderr()?;
         sh.write_file(&file, source)?;
         // Any other failure, such as a copy that does not compile, shows nothing.
         ensure!(

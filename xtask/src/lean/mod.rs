@@ -4,6 +4,7 @@ mod faults;
 mod sources;
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -18,8 +19,9 @@ const DIFFERENTIAL: [&str; 5] = [
     "differential",
 ];
 
-const NOT_CHECKED: &str = "The proofs were NOT checked, because Lean was not found. Install elan \
-    (https://lean-lang.org/install), or put micromamba on the PATH and this step will install Lean.";
+const NOT_CHECKED: &str = "The proofs were NOT checked, because Lean was not found. \
+    Install elan (https://lean-lang.org/install), or put micromamba on the PATH \
+    and this step will install Lean.";
 
 #[derive(clap::Args, Default)]
 pub struct Options {
@@ -53,7 +55,7 @@ pub fn run(sh: &Shell, options: &Options) -> Result<()> {
 }
 
 /// A `PATH` that has `lake`, installing Lean if that is needed and possible.
-fn path_with_lake(sh: &Shell) -> Result<Option<std::ffi::OsString>> {
+fn path_with_lake(sh: &Shell) -> Result<Option<OsString>> {
     let path = sh.var_os("PATH").unwrap_or_default();
     let folders: Vec<PathBuf> = env::split_paths(&path).collect();
     let has = |program: &str| folders.iter().any(|folder| folder.join(program).is_file());
@@ -71,9 +73,10 @@ fn path_with_lake(sh: &Shell) -> Result<Option<std::ffi::OsString>> {
             return Ok(None);
         }
         sh.remove_path(&prefix)?;
+        let package = format!("lean4={version}");
         cmd!(
             sh,
-            "micromamba create --quiet --yes --prefix {prefix} --channel conda-forge lean4={version}"
+            "micromamba create -qy -p {prefix} -c conda-forge {package}"
         )
         .run()?;
         sh.write_file(stamp, "")?;

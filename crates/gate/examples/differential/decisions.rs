@@ -1,4 +1,4 @@
-//! Calls with their actions, schemas, capabilities and facts, against the whole decision of `judge`.
+//! Calls with their actions, schemas, capabilities and facts, against `judge`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -156,7 +156,8 @@ impl Court {
         let Verdict {
             effect, grounds, ..
         } = brief.assess_with(actions).verdict;
-        json!({ "effect": effect, "grounds": grounds.iter().map(holds::describe).collect::<Value>() })
+        let grounds: Value = grounds.iter().map(holds::describe).collect();
+        json!({ "effect": effect, "grounds": grounds })
     }
 }
 

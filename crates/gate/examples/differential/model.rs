@@ -42,7 +42,8 @@ impl Batch {
 /// A case that the two sides answer differently.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the Rust and the model disagree\nsetting: {setting}\ncase: {case}\nRust:  {rust}\nmodel: {model}"
+    "the Rust and the model disagree\nsetting: {setting}\ncase: {case}\n\
+     Rust:  {rust}\nmodel: {model}"
 )]
 pub struct Disagreement {
     setting: Value,

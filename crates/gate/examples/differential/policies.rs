@@ -1,5 +1,6 @@
 //! Generates policies, as JSON with the shape of the TOML that people write.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
@@ -40,7 +41,7 @@ pub fn policy(dice: &Dice, rules: Vec<Entry>, limits: Vec<Entry>) -> Value {
     };
     json!({
         "version": 1,
-        "operators": OPERATOR_KEYS.iter().map(|(name, key)| (*name, key.to_string())).collect::<Value>(),
+        "operators": BTreeMap::from(*OPERATOR_KEYS),
         "rule": named("rule", rules),
         "limit": named("limit", limits),
     })

@@ -118,9 +118,7 @@ pub fn dictionary() -> Result<Value> {
             "addresses": word.parse().ok().map(|it: IpAddr| [it, it.to_canonical()].map(address)),
             "fold": text::fold(word),
             "spelling": text::fold(word.trim()),
-            "hostPattern": word.parse().ok().map(|it: HostPattern| {
-                json!({ "scheme": it.scheme, "host": it.host, "wildcard": it.wildcard, "port": it.port })
-            }),
+            "hostPattern": word.parse().ok().map(host_pattern),
             "network": word.parse().ok().map(|it: IpNet| {
                 json!({ "base": address(it.addr()), "length": it.prefix_len() })
             }),
@@ -133,6 +131,15 @@ pub fn dictionary() -> Result<Value> {
 fn path_test(word: &str, patterns: &[PathPattern]) -> Truth {
     let readings = PathFacts::NONE.read(word);
     readings.map_or(Truth::Unknown, |it| it.matches(patterns, PathFacts::NONE))
+}
+
+fn host_pattern(pattern: HostPattern) -> Value {
+    json!({
+        "scheme": pattern.scheme,
+        "host": pattern.host,
+        "wildcard": pattern.wildcard,
+        "port": pattern.port,
+    })
 }
 
 fn address(address: IpAddr) -> Value {
