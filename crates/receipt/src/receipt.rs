@@ -86,12 +86,7 @@ impl Receipt {
 
     /// What it says.
     pub fn body(&self) -> Result<Body, BadBody> {
-        // One check of the whole text is faster than the parser's check of each string.
-        let body: Body = serde_json::from_str(str::from_utf8(&self.bytes)?)?;
-        match body.v {
-            VERSION => Ok(body),
-            other => Err(BadBody::Version(other)),
-        }
+        Body::parse(&self.bytes)
     }
 
     /// Whether this key signed it.
@@ -113,6 +108,17 @@ impl Receipt {
             bytes: bytes.to_vec(),
             signature,
         })
+    }
+}
+
+impl Body {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, BadBody> {
+        // One check of the whole text is faster than the parser's check of each string.
+        let body: Self = serde_json::from_str(str::from_utf8(bytes)?)?;
+        match body.v {
+            VERSION => Ok(body),
+            other => Err(BadBody::Version(other)),
+        }
     }
 }
 

@@ -1,33 +1,40 @@
 //! The lines of an export, as a file may have been saved. While one block of them is checked, a
-//! second thread hashes the receipts of the next.
+//! second thread hashes the receipts of the next few.
 
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
-use std::thread::{self, JoinHandle};
-use std::{mem, vec};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::{mem, thread, vec};
 
 use portcullis_gate_core::Digest;
 
 use super::Fault;
 use crate::BYTE_ORDER_MARK;
 use crate::export::MAX_LINE;
-use crate::receipt::{leaf, unframe};
+use crate::receipt::{LINE_START, leaf, unframe};
 
 /// A block is this many bytes, and the rest of the line in which they end.
-const BLOCK: u64 = 512 << 10;
+const BLOCK: u64 = 128 << 10;
+/// How many bytes are read ahead, so that neither thread waits when the other is delayed.
+const AHEAD: usize = 2 << 20;
 const LONGEST: usize = MAX_LINE + "\r\n".len();
 
 #[derive(Debug)]
 pub struct Lines<R> {
-    input: R,
+    /// Absent once it has ended.
+    input: Option<R>,
+    unscanned: Sender<Vec<u8>>,
+    scanned: Receiver<Block>,
+    /// The bytes that have been sent for scanning, and not yet taken back.
+    ahead: usize,
     block: Block,
     line: Line,
-    ahead: Option<io::Result<JoinHandle<Block>>>,
 }
 
-/// What a receipt hashes to.
+/// The receipt on a line.
 #[derive(Clone, Copy, Debug)]
-pub struct Hashes {
+pub struct Hashed<'a> {
+    pub body: &'a [u8],
     pub id: Digest,
     pub leaf: Digest,
 }
@@ -37,26 +44,33 @@ struct Block {
     bytes: Vec<u8>,
     /// Those that are not blank.
     lines: vec::IntoIter<Line>,
-    last_number: u64,
 }
 
 #[derive(Debug, Default)]
 struct Line {
     number: u64,
     span: Range<usize>,
-    hashes: Option<Hashes>,
+    /// For a receipt: the length of its body, its id and its leaf.
+    receipt: Option<(usize, Digest, Digest)>,
 }
 
 impl<R: BufRead> Lines<R> {
-    pub fn new(input: R) -> Self {
-        let mut lines = Self {
-            input,
+    pub fn new(input: R) -> io::Result<Self> {
+        let ((unscanned, to_scan), (done, scanned)) = (channel(), channel());
+        thread::Builder::new().spawn(move || {
+            let mut number = 0;
+            to_scan
+                .iter()
+                .try_for_each(|bytes| done.send(Block::scan(bytes, &mut number)))
+        })?;
+        Ok(Self {
+            input: Some(input),
+            unscanned,
+            scanned,
+            ahead: 0,
             block: Block::default(),
             line: Line::default(),
-            ahead: None,
-        };
-        lines.ahead = Some(lines.read_ahead(Vec::new()));
-        lines
+        })
     }
 
     /// Moves to the next line that is not blank. False at the end of the file.
@@ -70,16 +84,12 @@ impl<R: BufRead> Lines<R> {
                     Ok(true)
                 };
             }
-            let Some(ahead) = self.ahead.take() else {
+            self.read_ahead()?;
+            if self.ahead == 0 {
                 return Ok(false);
-            };
-            let next = ahead?
-                .join()
-                .map_err(|_| io::Error::other("hashing failed"))?;
-            let spent = mem::replace(&mut self.block, next);
-            if self.block.bytes.ends_with(b"\n") {
-                self.ahead = Some(self.read_ahead(spent.bytes));
             }
+            self.block = self.scanned.recv().map_err(io::Error::other)?;
+            self.ahead -= self.block.bytes.len();
         }
     }
 
@@ -89,16 +99,14 @@ impl<R: BufRead> Lines<R> {
     }
 
     pub fn current(&self) -> &[u8] {
-        self.block
-            .bytes
-            .get(self.line.span.clone())
-            .unwrap_or_default()
-            .trim_ascii()
+        text(&self.block.bytes, self.line.span.clone())
     }
 
-    /// Absent unless the current line is a receipt's.
-    pub fn hashes(&self) -> Option<Hashes> {
-        self.line.hashes
+    /// Absent unless the current line has a receipt's frame.
+    pub fn receipt(&self) -> Option<Hashed<'_>> {
+        let (length, id, leaf) = self.line.receipt?;
+        let body = self.current().get(LINE_START.len()..)?.get(..length)?;
+        Some(Hashed { body, id, leaf })
     }
 
     /// Whether the file ended in the middle of the current line.
@@ -106,41 +114,47 @@ impl<R: BufRead> Lines<R> {
         self.line.span.end == self.block.bytes.len()
     }
 
-    fn read_ahead(&mut self, mut bytes: Vec<u8>) -> io::Result<JoinHandle<Block>> {
-        bytes.clear();
-        self.input.by_ref().take(BLOCK).read_to_end(&mut bytes)?;
-        self.input
-            .by_ref()
-            .take(LONGEST as u64 + 1)
-            .read_until(b'\n', &mut bytes)?;
-        let lines_before = self.block.last_number;
-        if lines_before == 0 && bytes.starts_with(BYTE_ORDER_MARK.as_bytes()) {
-            bytes.drain(..BYTE_ORDER_MARK.len());
+    fn read_ahead(&mut self) -> io::Result<()> {
+        while self.ahead < AHEAD
+            && let Some(input) = &mut self.input
+        {
+            let mut bytes = mem::take(&mut self.block.bytes);
+            bytes.clear();
+            input.by_ref().take(BLOCK).read_to_end(&mut bytes)?;
+            input
+                .by_ref()
+                .take(LONGEST as u64 + 1)
+                .read_until(b'\n', &mut bytes)?;
+            if !bytes.ends_with(b"\n") {
+                self.input = None;
+            }
+            self.ahead += bytes.len();
+            self.unscanned.send(bytes).map_err(io::Error::other)?;
         }
-        thread::Builder::new().spawn(move || Block::scan(bytes, lines_before))
+        Ok(())
     }
 }
 
 impl Block {
-    fn scan(bytes: Vec<u8>, lines_before: u64) -> Self {
-        let (mut lines, mut start, mut number) = (Vec::new(), 0, lines_before);
+    /// `number` is that of the last line scanned.
+    fn scan(bytes: Vec<u8>, number: &mut u64) -> Self {
+        let has_mark = *number == 0 && bytes.starts_with(BYTE_ORDER_MARK.as_bytes());
+        let mut start = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
+        let mut lines = Vec::new();
         let unfinished = (!bytes.ends_with(b"\n")).then_some(bytes.len());
         for end in memchr::memchr_iter(b'\n', &bytes).chain(unfinished) {
-            number += 1;
-            let text = bytes.get(start..end).unwrap_or_default();
+            *number += 1;
+            let line = text(&bytes, start..end);
             // An overlong line is kept even if blank, since reading stops there.
-            if !text.trim_ascii().is_empty() || text.len() > LONGEST {
-                let hashes = unframe(text).map(|(body, signature)| {
+            if !line.is_empty() || end - start > LONGEST {
+                let receipt = unframe(line).map(|(body, signature)| {
                     let id = Digest::of(body);
-                    Hashes {
-                        id,
-                        leaf: leaf(&id, &signature),
-                    }
+                    (body.len(), id, leaf(&id, &signature))
                 });
                 lines.push(Line {
-                    number,
+                    number: *number,
                     span: start..end,
-                    hashes,
+                    receipt,
                 });
             }
             start = end + 1;
@@ -148,7 +162,10 @@ impl Block {
         Self {
             bytes,
             lines: lines.into_iter(),
-            last_number: number,
         }
     }
+}
+
+fn text(block: &[u8], span: Range<usize>) -> &[u8] {
+    block.get(span).unwrap_or_default().trim_ascii()
 }

@@ -14,12 +14,12 @@ use serde::Serialize;
 
 pub use self::fault::{Failure, Fault};
 use self::kept::Kept;
-use self::lines::{Hashes, Lines};
-use self::unvouched::{Claimed, Unvouched};
+use self::lines::{Hashed, Lines};
+use self::unvouched::{Place, Unvouched};
 use crate::export::{Document, Line, Sealed};
 use crate::receipt::LINE_START;
 use crate::tree::Gap;
-use crate::{Body, Checkpoint, Disclosed, Disclosure, Event, Frontier, LogKey, Receipt, VERSION};
+use crate::{Body, Checkpoint, Disclosed, Disclosure, Event, Frontier, LogKey, VERSION};
 
 /// What to check beyond the default.
 #[derive(Clone, Debug, Default)]
@@ -86,8 +86,13 @@ pub struct Verifier<R> {
 impl<R: BufRead> Verifier<R> {
     /// Starts on an export. `key` is any key that the log has had, obtained from elsewhere.
     pub fn new(input: R, key: &LogKey, checks: Checks) -> Result<Self, Failure> {
+        let lines = Lines::new(input).map_err(|error| Failure {
+            line: 0,
+            receipt: None,
+            cause: error.into(),
+        })?;
         let mut verifier = Self {
-            lines: Lines::new(input),
+            lines,
             awaited: None,
             key: key.clone(),
             tree: Frontier::default(),
@@ -148,9 +153,9 @@ impl<R: BufRead> Verifier<R> {
     /// The failure to report for a fault on the present line. If a receipt since the last
     /// checkpoint was altered, that came first and is reported instead.
     pub fn blame<C: From<Fault>>(&self, receipt: Option<u64>, cause: C) -> Failure<C> {
-        match self.unvouched.first_forgery() {
-            Some(forgery) => forgery.convert(),
-            None => Failure {
+        match self.unvouched.check() {
+            Err(forgery) => forgery.convert(),
+            Ok(()) => Failure {
                 line: self.lines.number(),
                 receipt,
                 cause,
@@ -180,28 +185,25 @@ impl<R: BufRead> Verifier<R> {
 
     fn receipt(&mut self) -> Result<Item, Failure> {
         let seq = self.tree.size();
-        let (receipt, Hashes { id, leaf }) = Receipt::from_line(self.lines.current())
-            .zip(self.lines.hashes())
-            .ok_or_else(|| self.blame(Some(seq), self.damaged(Fault::BadFrame)))?;
-        let body = receipt
-            .body()
-            .map_err(|f| self.blame(Some(seq), f.into()))?;
+        let Some(Hashed { body, id, leaf }) = self.lines.receipt() else {
+            return Err(self.blame(Some(seq), self.damaged(Fault::BadFrame)));
+        };
+        let body = Body::parse(body).map_err(|f| self.blame(Some(seq), f.into()))?;
         self.tree.push(leaf);
 
         if (seq, body.seq) == (0, 0) {
             self.first_key(&body).map_err(|f| self.blame(Some(0), f))?;
         }
-        let claimed = Claimed {
-            receipt,
+        let place = Place {
             seq,
             line: self.lines.number(),
             key: self.key.receipt,
         };
         if self.summary.every_signature || matches!(body.event, Event::Key(_)) {
-            let checked = claimed.check();
+            let checked = place.check(self.lines.current());
             checked.map_err(|failure| self.blame(Some(seq), failure.cause))?;
         } else {
-            self.unvouched.push(claimed)?;
+            self.unvouched.push(self.lines.current(), place)?;
         }
         self.follow(seq, id, &body)
             .map_err(|f| self.blame(Some(seq), f))?;

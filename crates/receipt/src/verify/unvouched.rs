@@ -1,57 +1,60 @@
 //! The receipts since the last checkpoint. Their own signatures are checked only when something
 //! fails, to find the first bad one.
 
-use std::collections::VecDeque;
+use std::ops::Range;
 
 use portcullis_gate_core::signing::PublicKey;
 
 use super::{Failure, Fault};
 use crate::Receipt;
 
-/// How many bytes of receipts wait for a checkpoint. Past that, the oldest are checked at once.
+/// How many bytes of receipts wait for a checkpoint. Past that, they are checked without one.
 const CAPACITY: usize = 16 << 20;
 
 #[derive(Debug, Default)]
 pub struct Unvouched {
-    waiting: VecDeque<Claimed>,
-    bytes: usize,
+    /// Their lines, end to end.
+    text: Vec<u8>,
+    receipts: Vec<(Range<usize>, Place)>,
 }
 
-/// A receipt, where it stood and the key that should have signed it.
+/// Where a receipt stood, and the key that should have signed it.
 #[derive(Debug)]
-pub struct Claimed {
-    pub receipt: Receipt,
+pub struct Place {
     pub seq: u64,
     pub line: u64,
     pub key: PublicKey,
 }
 
 impl Unvouched {
-    pub fn push(&mut self, claimed: Claimed) -> Result<(), Failure> {
-        self.bytes += claimed.size();
-        self.waiting.push_back(claimed);
-        while self.bytes > CAPACITY
-            && let Some(oldest) = self.waiting.pop_front()
-        {
-            self.bytes -= oldest.size();
-            oldest.check()?;
+    pub fn push(&mut self, line: &[u8], place: Place) -> Result<(), Failure> {
+        let start = self.text.len();
+        self.text.extend_from_slice(line);
+        self.receipts.push((start..self.text.len(), place));
+        if self.text.len() > CAPACITY {
+            self.check()?;
+            self.clear();
         }
         Ok(())
     }
 
     pub fn clear(&mut self) {
-        self.waiting.clear();
-        self.bytes = 0;
+        self.text.clear();
+        self.receipts.clear();
     }
 
-    pub fn first_forgery(&self) -> Option<Failure> {
-        self.waiting.iter().find_map(|each| each.check().err())
+    /// Fails at the first bad signature.
+    pub fn check(&self) -> Result<(), Failure> {
+        let mut receipts = self.receipts.iter();
+        receipts.try_for_each(|(span, place)| {
+            place.check(self.text.get(span.clone()).unwrap_or_default())
+        })
     }
 }
 
-impl Claimed {
-    pub fn check(&self) -> Result<(), Failure> {
-        if self.receipt.is_signed_by(&self.key) {
+impl Place {
+    pub fn check(&self, line: &[u8]) -> Result<(), Failure> {
+        if Receipt::from_line(line).is_some_and(|receipt| receipt.is_signed_by(&self.key)) {
             return Ok(());
         }
         Err(Failure {
@@ -59,9 +62,5 @@ impl Claimed {
             receipt: Some(self.seq),
             cause: Fault::BadSignature,
         })
-    }
-
-    fn size(&self) -> usize {
-        size_of::<Self>() + self.receipt.bytes.len()
     }
 }
