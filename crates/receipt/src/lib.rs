@@ -44,6 +44,7 @@ pub mod merge;
 mod opening;
 pub mod proof;
 mod receipt;
+mod summary;
 pub mod tree;
 pub mod verify;
 

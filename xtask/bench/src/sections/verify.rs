@@ -109,7 +109,7 @@ fn measure(program: &Path, folder: &Path, line: &str, output: &str) -> Result<Ru
     }
 }
 
-fn peak_megabytes(pid: u32) -> Option<f64> {
+pub fn peak_megabytes(pid: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let (_, peak) = status.split_once("VmHWM:")?;
     let kibibytes: f64 = peak.split_whitespace().next()?.parse().ok()?;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use miette::{IntoDiagnostic, Result};
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::text::printable;
-use portcullis_receipt::event::{Decision, HoldStep};
+use portcullis_receipt::event::Decision;
 use portcullis_receipt::{Body, Event, Receipt};
 use serde_json::{Map, Value};
 
@@ -32,11 +32,12 @@ impl<'a> Row<'a> {
             ("seq", self.body.seq.into()),
             ("id", self.id.to_string().into()),
             ("time", self.time().into()),
-            ("kind", self.kind().into()),
+            ("kind", self.body.event.kind().into()),
         ];
         let mut tagged = serde_json::to_value(&self.body.event).into_diagnostic()?;
-        let event: Option<&mut Map<_, _>> =
-            tagged.get_mut(self.kind()).and_then(Value::as_object_mut);
+        let event: Option<&mut Map<_, _>> = tagged
+            .get_mut(self.body.event.kind())
+            .and_then(Value::as_object_mut);
         let own = own.into_iter().map(|(name, value)| (name.into(), value));
         Ok(own
             .chain(event.map(std::mem::take).unwrap_or_default())
@@ -60,11 +61,11 @@ impl<'a> Row<'a> {
                     "{}{server} by {}{rule}: {}",
                     name(call),
                     call.agent,
-                    self.summary()
+                    self.body.event.summary()
                 );
                 (call.decision.name(), text)
             }
-            None => (self.kind(), self.summary()),
+            None => (self.body.event.kind(), self.body.event.summary()),
         };
         format!(
             "{:>6}  {}  {}  {label:<8}  {}",
@@ -83,13 +84,13 @@ impl<'a> Row<'a> {
             self.body.seq.to_string(),
             self.time(),
             self.id.to_string(),
-            self.kind().into(),
+            self.body.event.kind().into(),
             of_call(|call| Some(call.decision.name())),
             of_call(|call| Some(&call.agent)),
             of_call(|call| call.server.as_deref()),
             of_call(|call| Some(name(call))),
             of_call(|call| call.rule.as_deref()),
-            cell(&self.summary()),
+            cell(&self.body.event.summary()),
         ];
         cells.join(",")
     }
@@ -107,86 +108,11 @@ impl<'a> Row<'a> {
         Timestamp::from_millisecond(millis)
             .map_or_else(|_| millis.to_string(), |time| format!("{time:.3}"))
     }
-
-    /// The event's tag in a receipt.
-    fn kind(&self) -> &'static str {
-        match self.body.event {
-            Event::Decision(_) => "decision",
-            Event::Outcome(_) => "outcome",
-            Event::Approval(_) => "approval",
-            Event::Cancellation { .. } => "cancellation",
-            Event::Policy(_) => "policy",
-            Event::Stop(_) => "stop",
-            Event::Pin(_) => "pin",
-            Event::Revocation { .. } => "revocation",
-            Event::Operator(_) => "operator",
-            Event::Key(_) => "key",
-            Event::MergeReview(_) => "merge_review",
-            Event::FixProof(_) => "fix_proof",
-        }
-    }
-
-    fn summary(&self) -> String {
-        match &self.body.event {
-            Event::Decision(call) => format!(
-                "{}{}",
-                call.reason,
-                call.hold.as_ref().map(hold_note).unwrap_or_default()
-            ),
-            Event::Outcome(outcome) => {
-                format!("{}, for receipt {}", outcome.status.name(), outcome.of)
-            }
-            Event::Approval(answer) => {
-                let verb = if answer.approved {
-                    "approved"
-                } else {
-                    "denied"
-                };
-                format!("{} {verb} hold {}", answer.operator.name, answer.hold)
-            }
-            Event::Cancellation { hold } => format!("hold {hold} was withdrawn"),
-            Event::Policy(load) => match load.policy {
-                Some(digest) => format!("loaded {} as {}", load.path, digest.short()),
-                None => format!("not loaded: {}", load.error.as_ref().unwrap_or(&load.path)),
-            },
-            Event::Stop(stop) => {
-                let verb = if stop.stopped { "stopped" } else { "resumed" };
-                format!("{verb} {}", stop.agent.as_deref().unwrap_or("all agents"))
-            }
-            Event::Pin(pin) => {
-                format!("accepted definition {} of {}", pin.schema.short(), pin.tool)
-            }
-            Event::Revocation { link } => format!("revoked link {}", link.short()),
-            Event::Operator(operator) => {
-                format!("added {} with key {}", operator.name, operator.key)
-            }
-            Event::Key(change) => format!("the log's key is {}", change.key.receipt),
-            Event::MergeReview(review) => {
-                format!("{} {}", review.status.name(), review.grounds.join("; "))
-            }
-            Event::FixProof(proof) => format!(
-                "{} {} {}",
-                proof.status.name(),
-                proof.test,
-                proof.grounds.join("; ")
-            ),
-        }
-    }
 }
 
 /// The tool, or else the method.
 pub fn name(call: &Decision) -> &str {
     call.tool.as_deref().unwrap_or(&call.method)
-}
-
-fn hold_note(step: &HoldStep) -> String {
-    match step {
-        HoldStep::Opened(_) => String::new(),
-        HoldStep::Delegated(_) => " (handed to the host's own prompt)".into(),
-        HoldStep::Joined(id) | HoldStep::Released { id, .. } | HoldStep::Ended(id) => {
-            format!(" (hold {id})")
-        }
-    }
 }
 
 /// Text as a cell that stays text. Where the list separator is a semicolon, a spreadsheet also
