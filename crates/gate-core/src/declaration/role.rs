@@ -17,6 +17,8 @@ pub enum Role {
     Switch,
     /// A short flag whose text, if it has any, is joined to it.
     Attached,
+    /// A flag that is followed by two words of data.
+    Pair,
     /// Data.
     Text,
     /// Anything: whatever in it looks like a path is read and written, and a URL is fetched.
