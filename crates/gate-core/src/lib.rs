@@ -1,5 +1,30 @@
 //! The pure core of the Portcullis gate: calls, conditions, policies, the decision and the hold
 //! state machine. Nothing here reads a file, a clock or the network.
+//!
+//! [`Policy::parse`] turns text into closed types or reports every problem in it. [`Policy::decide`]
+//! is total: a test of an absent or mistyped value is [`Truth::Unknown`], which can make a decision
+//! stricter and never looser. What path tests need to know of the disk comes in as [`PathFacts`].
+//!
+//! ```
+//! use portcullis_gate_core::{Call, Effect, PathFacts, Policy, json};
+//!
+//! let policy = Policy::parse(r#"
+//!     version = 1
+//!     rule = [
+//!         { id = "pay", effect = "allow", tool = "pay" },
+//!         { id = "large", effect = "hold", tool = "pay", args.amount.above = 500 },
+//!     ]
+//! "#)?;
+//! for (arguments, effect) in [
+//!     (r#"{"amount": 500.00}"#, Effect::Allow),
+//!     (r#"{"amount": 500.01}"#, Effect::Hold),
+//!     (r#"{"amount": "9000"}"#, Effect::Hold),
+//! ] {
+//!     let call = Call::tool("pay", json::parse(arguments.as_bytes())?);
+//!     assert_eq!(policy.decide(&call, PathFacts::NONE).effect, effect);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod call;
 pub mod condition;

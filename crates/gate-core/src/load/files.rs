@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::error::quoted;
-use super::node::{File, Node, Read};
+use super::file::File;
+use super::node::{Node, Read};
 use super::{Include, LoadError, MAX_INCLUDE_DEPTH, MAX_INCLUDES};
 use crate::PolicySource;
 

@@ -6,7 +6,10 @@ mod conditions;
 mod declarations;
 mod entries;
 mod error;
+mod file;
 mod files;
+#[cfg(test)]
+mod format_tests;
 mod link;
 pub(crate) mod node;
 

@@ -1,23 +1,16 @@
 //! Typed reading of TOML values, which reports each mistake at its place.
 
-use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::ops::Range;
 use std::str::FromStr;
 
 use serde_json::Value;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 
-use super::error::{Problem, quoted};
+use super::error::quoted;
+use super::file::File;
+pub(crate) use super::file::Reported;
 use crate::{Decimal, Digest, Millis, json, text};
-
-/// Past this many problems in one file, further ones are not listed.
-const MAX_PROBLEMS: usize = 1000;
-
-/// Proof that a problem is on record, so that nothing can be skipped in silence.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Reported(());
 
 /// What was read, unless a problem was reported instead.
 pub(crate) type Read<T> = Result<T, Reported>;
@@ -26,79 +19,6 @@ pub(crate) type Read<T> = Result<T, Reported>;
 pub(crate) fn all<T>(results: impl IntoIterator<Item = Read<T>>) -> Read<Vec<T>> {
     let results: Vec<_> = results.into_iter().collect();
     results.into_iter().collect()
-}
-
-/// One file of a policy, and the problems found in it.
-pub(crate) struct File<'a> {
-    pub(crate) include: Option<String>,
-    pub(super) problems: RefCell<Vec<Problem>>,
-    /// In a capability link, what its costly tests may still use.
-    pub(super) allowance: Cell<Option<usize>>,
-    text: &'a str,
-    line_starts: Vec<usize>,
-    root: Spanned<DeValue<'a>>,
-}
-
-impl<'a> File<'a> {
-    /// A file that is not TOML reads as an empty one, with that problem on record.
-    pub(super) fn parse(include: Option<String>, text: &'a str) -> Self {
-        let first = text.len() - text.trim_start_matches('\u{feff}').len();
-        let later = text.match_indices('\n').map(|(at, _)| at + 1);
-        let mut file = Self {
-            include,
-            problems: RefCell::default(),
-            allowance: Cell::default(),
-            text,
-            line_starts: [first].into_iter().chain(later).collect(),
-            root: Spanned::new(first..first, DeValue::Table(DeTable::new())),
-        };
-        if text.len() > super::MAX_BYTES {
-            let most = super::MAX_BYTES >> 20;
-            file.root()
-                .reject(format!("the policy is larger than {most} MiB"));
-            return file;
-        }
-        match DeTable::parse(text) {
-            Ok(table) => *file.root.get_mut() = DeValue::Table(table.into_inner()),
-            Err(error) => {
-                let message = format!("invalid TOML: {}", error.message());
-                file.report(error.span().unwrap_or_default(), message, None);
-            }
-        }
-        file
-    }
-
-    pub(super) fn root(&self) -> Node<'_> {
-        Node {
-            file: self,
-            key: "policy",
-            key_span: (0, 0),
-            value: &self.root,
-        }
-    }
-
-    fn line_of(&self, offset: usize) -> usize {
-        let started = self.line_starts.partition_point(|start| *start <= offset);
-        started.max(1)
-    }
-
-    fn report(&self, span: Range<usize>, message: String, suggestion: Option<String>) -> Reported {
-        let mut problems = self.problems.borrow_mut();
-        if problems.len() < MAX_PROBLEMS {
-            let line = self.line_of(span.start);
-            let before = self.line_starts.get(line - 1);
-            let before = before.and_then(|start| self.text.get(*start..span.start));
-            problems.push(Problem {
-                include: self.include.clone(),
-                span,
-                line,
-                column: before.map_or(0, |before| before.chars().count()) + 1,
-                message,
-                suggestion,
-            });
-        }
-        Reported(())
-    }
 }
 
 /// A value, with the key that it stands under.
@@ -111,6 +31,15 @@ pub(crate) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    pub(super) fn root(file: &'a File<'a>, value: &'a Spanned<DeValue<'a>>) -> Self {
+        Self {
+            file,
+            key: "policy",
+            key_span: (0, 0),
+            value,
+        }
+    }
+
     /// Reports a problem with the value.
     pub(crate) fn reject(self, message: impl Display) -> Reported {
         self.file

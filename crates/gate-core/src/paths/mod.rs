@@ -121,7 +121,9 @@ impl PathFacts<'_> {
                 url.to_file_path().ok().filter(|_| plain)?.to_str()?.into(),
             ])
         } else {
-            Some(vec![from_base.filter(|_| !text.contains("://"))?])
+            // Some servers expand a leading `$NAME`, to a folder that the gate cannot know.
+            let is_plain = !text.starts_with('$') && !text.contains("://");
+            Some(vec![from_base.filter(|_| is_plain)?])
         }
     }
 
