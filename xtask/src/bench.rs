@@ -4,6 +4,7 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 pub fn run(sh: &Shell, sections: &[String]) -> Result<()> {
+    crate::prover::provide_z3(sh)?;
     // One build, so that the benchmark and the executables share their dependencies.
     cmd!(sh, "cargo build --release --workspace --exclude xtask").run()?;
     let target = sh

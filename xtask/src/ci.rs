@@ -3,12 +3,13 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{layers, lean, scripts, system_test};
+use crate::{layers, lean, prover, scripts, system_test};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     layers::check(sh)?;
     scripts::check(sh)?;
+    prover::provide_z3(sh)?;
     cmd!(
         sh,
         "cargo clippy --workspace --all-targets --locked -- -D warnings"

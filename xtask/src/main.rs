@@ -4,6 +4,7 @@ mod bench;
 mod ci;
 mod layers;
 mod lean;
+mod prover;
 mod scripts;
 mod system_test;
 mod tools;
@@ -23,6 +24,12 @@ enum Task {
     },
     /// Check the proofs, and test their model against the Rust
     Lean(lean::Options),
+    /// Fetch Z3 if the system has none that will do, and build the gate and its prover
+    Prover {
+        /// Build with optimisations
+        #[arg(long)]
+        release: bool,
+    },
     /// Drive the built gate with real clients and servers
     SystemTest {
         /// Passed on to pytest
@@ -37,6 +44,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ci => ci::run(&sh),
         Task::Bench { sections } => bench::run(&sh, &sections),
         Task::Lean(options) => lean::run(&sh, &options),
+        Task::Prover { release } => prover::run(&sh, release),
         Task::SystemTest { pytest_args } => system_test::run(&sh, &pytest_args),
     }
 }

@@ -9,7 +9,7 @@ use crate::tools;
 
 /// Runs the scenarios. `pytest_args` select among them, as in `-k held`.
 pub fn run(sh: &Shell, pytest_args: &[String]) -> Result<()> {
-    cmd!(sh, "cargo build --package portcullis").run()?;
+    crate::prover::run(sh, false)?;
     let target = env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
     let built = sh.current_dir().join(target).join("debug");
     let python = tools::python_bin(sh)?;

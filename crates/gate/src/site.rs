@@ -52,6 +52,11 @@ impl Site {
         }
     }
 
+    /// The key with which the home signs proofs.
+    pub(crate) fn prover(&self) -> Option<PublicKey> {
+        Some(self.home.as_ref()?.prover_key().ok()?.public())
+    }
+
     /// The home's own issuer of capabilities.
     pub(crate) fn issuer(&self) -> Option<PublicKey> {
         *self

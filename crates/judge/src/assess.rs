@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use portcullis_capability::{Chain, Refusal};
-use portcullis_gate_core::{Action, Call, Effect, PathFacts, Policy, Subject};
+use portcullis_gate_core::{Action, Call, Digest, Effect, PathFacts, Policy, Subject};
 use portcullis_schema::{Catalogue, Tool};
 
 use crate::mentions::Mentions;
@@ -53,6 +53,8 @@ pub struct Brief<'a> {
     pub policy: Result<&'a Policy, &'a str>,
     /// The call's capability, verified against the pinned issuers, if it came with one.
     pub capability: Option<&'a Result<Arc<Chain>, Refusal>>,
+    /// The proof that covers the call, or why none does, if the policy requires one.
+    pub proof: Option<&'a Result<Digest, String>>,
     /// The disk, as far as path tests see it.
     pub paths: PathFacts<'a>,
     /// What the built-in rules protect.
@@ -91,6 +93,7 @@ impl<'a> Brief<'a> {
             definition: &Definition::Unchecked,
             policy: Ok(policy),
             capability: None,
+            proof: None,
             paths: PathFacts::NONE,
             guarded: Guarded::NOTHING,
         }
@@ -134,6 +137,13 @@ impl<'a> Brief<'a> {
         {
             return Err(Verdict::deny(format!(
                 "a name in the call is longer than {MAX_NAME_LENGTH} bytes"
+            )));
+        }
+        if policy.require.proof && !matches!(self.proof, Some(Ok(_))) {
+            let cause = self.proof.and_then(|proof| proof.as_ref().err());
+            return Err(Verdict::deny(format!(
+                "the policy requires a proof of its claims, which `portcullis prove --sign` makes, but {}",
+                cause.map_or("none was given", String::as_str)
             )));
         }
         if !arguments.is_object() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use portcullis_gate_core::paths::{Folders, Links, normalize};
-use portcullis_gate_core::{Call, PathFacts, Policy};
+use portcullis_gate_core::{Call, Digest, PathFacts, Policy};
 use serde::{Deserialize, Serialize};
 
 use crate::{Brief, Definition, Guarded, Standing};
@@ -22,6 +22,9 @@ pub struct Facts {
     pub links: RecordedLinks,
     /// What the built-in rules protected; left out of an allowed call's facts, to which it made no difference.
     pub guarded: Guarded,
+    /// The proof that covered the call, or why none did, if the policy required one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Result<Digest, String>>,
     /// What the store said.
     pub standing: Standing,
 }
@@ -42,6 +45,7 @@ impl Facts {
             definition: &Definition::Unchecked,
             policy,
             capability: None,
+            proof: self.proof.as_ref(),
             paths: self.paths(),
             guarded: &self.guarded,
         }

@@ -12,6 +12,7 @@ mod merge;
 mod operator;
 mod pins;
 mod policy;
+mod prove;
 mod proxy;
 mod stop;
 mod verify;
@@ -52,6 +53,10 @@ pub enum Command {
     /// Mint, attenuate, inspect and revoke capabilities
     #[command(subcommand)]
     Cap(cap::Command),
+    /// Prove a policy's claims, or find a call that breaks one
+    Prove(prove::Args),
+    /// Show what one policy or capability lets through that another does not
+    Diff(prove::diff::Args),
     /// Pull the emergency stop: deny every call of one agent, or of all
     Stop(stop::Args),
     /// Lift an emergency stop
@@ -80,6 +85,8 @@ impl Command {
             Self::Check(args) => args.run(global),
             Self::Policy(command) => command.run(global),
             Self::Cap(command) => command.run(global),
+            Self::Prove(args) => args.run(global),
+            Self::Diff(args) => args.run(global),
             Self::Stop(args) => args.run(global, true),
             Self::Resume(args) => args.run(global, false),
             Self::Log(command) => command.run(global),

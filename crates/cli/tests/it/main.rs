@@ -13,6 +13,7 @@ mod check;
 mod demo;
 mod evidence;
 mod policy;
+mod prove;
 mod proxy;
 mod sandbox;
 mod stop;

@@ -1,12 +1,13 @@
 //! One whole policy, as it was at one moment.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread::sleep;
 
 use portcullis_capability::{Chain, Refusal};
 use portcullis_gate_core::paths::Folders;
 use portcullis_gate_core::{Call, Digest, Effect, LoadError, Millis, PathFacts, Policy};
+use portcullis_judge::proof::{FILE_SUFFIX, Proof, ProofError};
 use portcullis_judge::{Assessment, Brief, Definition, Facts, Guarded};
 use portcullis_receipt::event::PolicyLoad;
 
@@ -41,6 +42,8 @@ pub struct Snapshot {
     folder: Option<String>,
     sources: Sources,
     pub(super) settings: Vec<String>,
+    stored_proof: Option<String>,
+    proof: OnceLock<Result<Proof, ProofError>>,
 }
 
 impl Snapshot {
@@ -59,6 +62,9 @@ impl Snapshot {
                 .read(path)
                 .map_err(|error| PolicyError::Unreadable(error.to_string()));
             let mut policy = text.and_then(|text| load_beside(path, &text, &mut sources));
+            let needs_proof = policy.as_ref().is_ok_and(|policy| policy.require.proof);
+            let proof_path = needs_proof.then(|| format!("{name}{FILE_SUFFIX}"));
+            let stored_proof = proof_path.and_then(|path| sources.read(path.as_ref()).ok());
             sleep(sources.unsettled_for());
             if sources.have_changed() {
                 reads_left -= 1;
@@ -67,7 +73,10 @@ impl Snapshot {
                 }
                 policy = Err(PolicyError::Unreadable("it is still being written".into()));
             }
-            return Self::new(&name, path.parent().and_then(Path::to_str), policy, sources);
+            return Self {
+                stored_proof,
+                ..Self::new(&name, path.parent().and_then(Path::to_str), policy, sources)
+            };
         }
     }
 
@@ -105,6 +114,8 @@ impl Snapshot {
             folder: folder.map(Into::into),
             sources,
             settings,
+            stored_proof: None,
+            proof: OnceLock::new(),
         }
     }
 
@@ -118,7 +129,7 @@ impl Snapshot {
         self.load.policy
     }
 
-    /// The policy's own file, and then those that it includes.
+    /// The policy's own file, and then those that it includes and its proof.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.sources.paths()
     }
@@ -135,6 +146,30 @@ impl Snapshot {
         self.sources.have_changed()
     }
 
+    /// Where the policy's own paths start.
+    pub fn folders(&self, site: &Site) -> Folders {
+        Folders {
+            policy: self.folder.clone(),
+            project: site.project.clone(),
+            home: site.user_home.clone(),
+            base: None,
+        }
+    }
+
+    /// The proof of the policy's claims, if it requires one.
+    fn proof(&self, site: &Site) -> Option<&Result<Proof, ProofError>> {
+        let policy = self.policy.as_ref().ok().filter(|it| it.require.proof)?;
+        Some(self.proof.get_or_init(|| {
+            let stored = self.stored_proof.as_ref().ok_or(ProofError::Missing)?;
+            Proof::verify(stored.as_bytes(), policy, site.prover())
+        }))
+    }
+
+    /// What exports carry of the proof, once a decision has rested on it.
+    pub(crate) fn proof_document(&self) -> Option<&[u8]> {
+        Some(self.proof.get()?.as_ref().ok()?.document())
+    }
+
     /// Judges a call against the real disk, without the store. This releases nothing.
     pub fn assess(&self, call: &Call, definition: &Definition, site: &Site) -> (Assessment, Facts) {
         self.assess_under(call, definition, None, site)
@@ -148,12 +183,7 @@ impl Snapshot {
         capability: Option<&Result<Arc<Chain>, Refusal>>,
         site: &Site,
     ) -> (Assessment, Facts) {
-        let mut folders = Folders {
-            policy: self.folder.clone(),
-            project: site.project.clone(),
-            home: site.user_home.clone(),
-            base: None,
-        };
+        let mut folders = self.folders(site);
         let relative_to = self
             .policy
             .as_ref()
@@ -174,11 +204,17 @@ impl Snapshot {
             links: &links,
             folders: &folders,
         };
+        let proof = self.proof(site).map(|proof| {
+            let proof = proof.as_ref().map_err(Clone::clone);
+            let digest = proof.and_then(|proof| proof.covers(call, definition, &folders));
+            digest.map_err(|error| error.to_string())
+        });
         let assessment = Brief {
             call,
             definition,
             policy,
             capability,
+            proof: proof.as_ref(),
             paths,
             guarded: &guarded,
         }
@@ -187,6 +223,7 @@ impl Snapshot {
             cwd: call.cwd.clone(),
             folders,
             links: links.into_recorded(),
+            proof,
             guarded: if assessment.verdict.effect == Effect::Allow {
                 Guarded::default()
             } else {

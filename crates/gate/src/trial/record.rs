@@ -28,6 +28,10 @@ impl Trial {
                 .tx
                 .add_document(chain.id(), "capability", chain.token().as_str().as_bytes())?;
         }
+        let proof = self.facts.proof.clone().and_then(|proof| proof.ok());
+        if let Some((digest, document)) = proof.zip(self.snapshot.proof_document()) {
+            ledger.tx.add_document(digest, "proof", document)?;
+        }
         let call = &self.proposal.call;
         let facts = serde_json::to_value(&self.facts).map_err(StoreError::damaged)?;
         let opening = Opening {
@@ -49,7 +53,7 @@ impl Trial {
             commitment: opening.commitment(),
             policy: self.snapshot.digest(),
             schema: self.proposal.definition.tool().map(|tool| tool.digest()),
-            proof: None,
+            proof,
             chain: self.links().iter().map(|link| link.id).collect(),
             hold: self.hold_step(course),
             continues: self

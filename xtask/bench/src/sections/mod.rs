@@ -2,6 +2,7 @@
 
 mod commit;
 mod decision;
+mod prover;
 mod proxy;
 mod verify;
 
@@ -15,5 +16,6 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("decision", decision::run),
     ("commit", commit::run),
     ("verify", verify::run),
+    ("prover", prover::run),
     ("proxy", proxy::run),
 ];
