@@ -1,5 +1,6 @@
 //! One module for each part of the product that is timed.
 
+mod capability;
 mod commit;
 mod decision;
 mod prover;
@@ -14,6 +15,7 @@ type Section = fn(&mut Bench) -> Result<()>;
 
 pub const SECTIONS: &[(&str, Section)] = &[
     ("decision", decision::run),
+    ("capability", capability::run),
     ("commit", commit::run),
     ("verify", verify::run),
     ("prover", prover::run),
