@@ -1,5 +1,6 @@
 """The official clients against the reference servers, through `portcullis proxy`."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -142,3 +143,26 @@ def test_one_approval_carries_a_call_through_its_rounds(gate, connect, sdk, proj
     gate.write_policy(policy(tool))
     assert "`roots/list` request was not passed on" in text(approved_call())
     gate.verify()
+
+
+def test_a_capability_narrows_the_policy_until_it_is_revoked(gate, connect, repository):
+    gate.write_policy(ALLOW_ALL)
+    rules, capability = gate.folder / "rules.toml", gate.folder / "reader.cap"
+    rules.write_text(policy("effect = 'allow', tool = 'git_status'"))
+    mint = ["cap", "mint", "--policy", rules, "--agent", "reader", "--ttl", "1h"]
+    gate.run(*mint, "--out", capability)
+    server = ["mcp-server-git", "--repository", repository]
+    client = connect(gate.proxy(server, "--capability", capability))
+
+    assert list(client.tools()) == ["git_status"]
+    assert decision(client.call("git_status", repo_path=str(repository))) is None
+    assert decision(client.call("git_add", repo_path=str(repository), files=["notes.txt"]))
+    assert not (repository / ".git/index").exists()
+    gate.run("cap", "revoke", capability)
+    assert "revoked" in text(client.call("git_status", repo_path=str(repository)))
+
+
+def test_the_tools_command_prints_what_a_client_is_shown(gate, connect, repository):
+    for server in ["mcp-server-filesystem", repository], ["mcp-server-git", "-r", repository]:
+        saved = json.loads(gate.run("tools", "--", *server))["tools"]
+        assert {tool["name"]: tool for tool in saved} == connect(server).tools()

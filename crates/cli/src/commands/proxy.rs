@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use miette::{IntoDiagnostic, Result};
-use portcullis_gate::{Gate, GateOptions, PolicyFile};
+use portcullis_gate::{Gate, GateOptions, PolicyFile, Presented};
 use portcullis_gate_core::Call;
 use portcullis_proxy::{Settings, stdio};
 
@@ -31,6 +31,9 @@ pub struct Args {
     /// The server's name in policies and receipts [default: taken from its command]
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     server: Option<String>,
+    /// A capability that each call must also pass. It names the agent, in place of --agent
+    #[arg(long, value_name = "FILE")]
+    capability: Option<PathBuf>,
     /// `$PROJECT` in the policy [default: the working folder]
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
@@ -40,44 +43,58 @@ pub struct Args {
     /// The largest message, in either direction
     #[arg(long, value_name = "BYTES", default_value_t = stdio::DEFAULT_MAX_MESSAGE)]
     max_message: usize,
+    #[command(flatten)]
+    server_command: ServerArgs,
+}
+
+/// The words after `--`.
+#[derive(clap::Args)]
+pub struct ServerArgs {
     /// The command that starts the MCP server
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
 }
 
-impl Args {
-    pub fn run(self, global: &Global) -> Result<Exit> {
+impl ServerArgs {
+    pub fn command(&self) -> Result<Command> {
         let Some((program, arguments)) = self.command.split_first() else {
             miette::bail!("give the server's command after `--`");
         };
+        let mut command = Command::new(program);
+        command.args(arguments);
+        Ok(command)
+    }
+}
+
+impl Args {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let server = self.server_command.command()?;
         let settings = Settings {
             agent: self.agent,
-            server: self
-                .server
-                .unwrap_or_else(|| server_name(program, arguments)),
+            server: self.server.unwrap_or_else(|| server_name(&server)),
             hold_wait: self.hold_wait,
             warn: |text| output::remark(format_args!("portcullis: {text}")),
         };
         let options = GateOptions {
             label: Some(settings.server.clone()),
             project: self.project,
+            capability: self.capability.as_deref().map(Presented::from_file),
             ..GateOptions::new("proxy")
         };
         let policy = PolicyFile::open(&self.policy);
         let gate = Gate::open(global.home()?, policy, options).into_diagnostic()?;
 
-        let mut server = Command::new(program);
-        server.args(arguments);
         stdio::run(Arc::new(gate), settings, server, self.max_message).into_diagnostic()?;
         Ok(Exit::Yes)
     }
 }
 
 /// The program's name, or what it launches. Other arguments may be secrets, and are never used.
-fn server_name(program: &OsStr, arguments: &[OsString]) -> String {
+fn server_name(server: &Command) -> String {
+    let program = server.get_program();
     let program = Path::new(program).file_name().unwrap_or(program);
     let program = program.to_string_lossy();
-    let mut words = arguments.iter().map(|word| word.to_string_lossy());
+    let mut words = server.get_args().map(OsStr::to_string_lossy);
     let launched = words
         .find(|word| !SWITCHES.contains(&word.as_ref()))
         .filter(|word| LAUNCHERS.contains(&program.as_ref()) && !word.starts_with('-'));
@@ -110,8 +127,8 @@ mod tests {
             ("npx --token secret server", "npx"),
             ("docker run -e TOKEN=secret image", "docker"),
         ] {
-            let words: Vec<OsString> = command.split(' ').map(Into::into).collect();
-            assert_eq!(server_name(&words[0], &words[1..]), name);
+            let words: Vec<_> = command.split(' ').collect();
+            assert_eq!(server_name(Command::new(words[0]).args(&words[1..])), name);
         }
     }
 }

@@ -46,6 +46,7 @@ pub enum Class {
 
 pub const LIST_TOOLS: &str = "tools/list";
 pub const INITIALIZE: &str = "initialize";
+pub const INITIALIZED: &str = "notifications/initialized";
 pub const DISCOVER: &str = "server/discover";
 pub const LISTEN: &str = "subscriptions/listen";
 pub const LISTENING: &str = "notifications/subscriptions/acknowledged";
@@ -89,7 +90,7 @@ const TABLE: &[(&str, &[Side], Class)] = &[
     (CANCELLED,                              BOTH,   Class::Notification),
     (PROGRESS,                               BOTH,   Class::Notification),
     ("notifications/tasks/status",           BOTH,   Class::Notification),
-    ("notifications/initialized",            CLIENT, Class::Notification),
+    (INITIALIZED,                            CLIENT, Class::Notification),
     ("notifications/roots/list_changed",     CLIENT, Class::Notification),
     (TOOLS_CHANGED,                          SERVER, Class::Notification),
     (LISTENING,                              SERVER, Class::Notification),

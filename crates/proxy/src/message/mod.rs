@@ -4,6 +4,7 @@ pub mod edit;
 mod envelope;
 mod id;
 pub mod methods;
+pub mod pages;
 mod problem;
 pub mod reply;
 mod request;
@@ -15,3 +16,6 @@ pub use methods::{Class, Side};
 pub use problem::Problem;
 pub use request::{Request, embedded_requests};
 pub use salvage::Salvage;
+
+/// The most of a peer's own text that goes into a warning or a refusal's receipt.
+pub const MAX_QUOTED: usize = 200;

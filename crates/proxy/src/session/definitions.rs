@@ -1,8 +1,7 @@
 //! Tool definitions, which the proxy asks the server for itself.
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,19 +9,17 @@ use portcullis_gate::Definition;
 use portcullis_gate_core::Call;
 use portcullis_gate_core::text::clip;
 use portcullis_schema::{Catalogue, Tool};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::Session;
 use super::flights::Flight;
-use super::{MAX_QUOTED, Session};
+use crate::message::pages::{self, PATIENCE, Unlisted};
 use crate::message::reply::{self, Refusal, Stopped, UNSUPPORTED_VERSION};
-use crate::message::{Id, Problem, Side, edit, methods};
+use crate::message::{Id, MAX_QUOTED, Problem, Side, methods};
 use crate::sync::lock;
 
 /// A server need not announce a change, so its definitions are trusted for only so long.
 const MAX_AGE: Duration = Duration::from_secs(60);
-/// How long the server has to list all its tools.
-const PATIENCE: Duration = Duration::from_secs(45);
-const MAX_PAGES: usize = 1000;
 
 /// What is known of the server's tools, and the calls that wait to learn more.
 pub struct Definitions {
@@ -44,25 +41,6 @@ struct Parked {
     tool: String,
     flight: Arc<Flight>,
     then: Then,
-}
-
-/// Why the server's tools are not known. The texts quote nothing that a peer sent.
-#[derive(Clone, Debug, thiserror::Error)]
-enum Unlisted {
-    #[error("it answered `tools/list` with an error")]
-    Rejected(Value),
-    #[error("its answer to `tools/list` was refused ({0})")]
-    Unreadable(Problem),
-    #[error("its answer to `tools/list` has no list of tools")]
-    NoTools,
-    #[error("its list of tools has pages without end")]
-    Endless,
-    #[error("it did not answer `tools/list` within {} seconds", PATIENCE.as_secs())]
-    Silent,
-    #[error("it has exited")]
-    Gone,
-    #[error("no thread could be started to ask it")]
-    NoThread,
 }
 
 impl Definitions {
@@ -163,7 +141,7 @@ impl Session {
         }
         let is_own = definitions.owns(id);
         // A subscription that ended well is opened again. One that was refused is not.
-        if answer.is_ok_and(|json| edit::get(&json, &["error"]).is_none()) {
+        if answer.is_ok_and(|json| pages::error_of(&json).is_none()) {
             definitions.end_subscription(id);
         }
         is_own
@@ -216,52 +194,30 @@ impl Session {
 
     fn deny_unlisted(&self, flight: &Flight, tool: &str, why: &Unlisted) {
         let call = self.attribute(Call::tool(clip(tool, MAX_QUOTED), Value::Null));
-        let reason = format!("the server gave no definition of the tool: {why}");
-        let mut denial = self.gate.refuse(call, &reason);
-        if let Unlisted::Rejected(error) = why {
-            // The client needs this error itself, to choose another version.
-            if error.get("code").and_then(Value::as_i64) == Some(UNSUPPORTED_VERSION) {
-                if self.flights.end(flight).is_some() {
-                    self.send(flight.from, reply::error(Some(&flight.id), error));
-                }
-                return;
+        let lacking = "the server gave no definition of the tool";
+        let mut denial = self.gate.refuse(call, &format!("{lacking}: {why}"));
+        // The client needs this error itself, to choose another version.
+        if let Unlisted::Rejected(error) = why
+            && error.get("code").and_then(Value::as_i64) == Some(UNSUPPORTED_VERSION)
+        {
+            if self.flights.end(flight).is_some() {
+                self.send(flight.from, reply::error(Some(&flight.id), error));
             }
-            denial.notice.reason = format!("{reason} ({})", clip(&error.to_string(), MAX_QUOTED));
+            return;
         }
+        denial.notice.reason = format!("{lacking}: {}", why.explanation());
         self.answer(flight, &Refusal::denied(&denial, Stopped::Call));
     }
 
     /// Reads every page of the server's tools, in the protocol era of the call that needs them.
     fn fetch(&self, like: &Flight) -> Result<Catalogue, Unlisted> {
-        let mut params = Map::new();
         if let Some(introduction) = &like.introduction {
-            params.insert("_meta".into(), introduction.clone());
             self.subscribe(introduction);
         }
         let (started, changes) = (Instant::now(), lock(&self.definitions).changes);
-        let mut catalogue = Catalogue::default();
-        let mut cursors = HashSet::new();
-        loop {
-            let page = self.ask_for_page(&params, PATIENCE.saturating_sub(started.elapsed()))?;
-            if let Some(error) = edit::value(&page, &["error"]).filter(|it| !it.is_null()) {
-                return Err(Unlisted::Rejected(error));
-            }
-            for definition in edit::items(&page, &["result", "tools"]).ok_or(Unlisted::NoTools)? {
-                // No call can refer to an entry that has no name.
-                let _ = catalogue.add(definition);
-            }
-            let Some(Value::String(cursor)) = edit::value(&page, &["result", "nextCursor"]) else {
-                break;
-            };
-            // A cursor that has been seen before has nothing new behind it.
-            if !cursors.insert(cursor.clone()) {
-                break;
-            }
-            if cursors.len() >= MAX_PAGES {
-                return Err(Unlisted::Endless);
-            }
-            params.insert("cursor".into(), cursor.into());
-        }
+        let catalogue = pages::read_all(like.introduction.as_ref(), |params| {
+            self.ask_for_page(params, PATIENCE.saturating_sub(started.elapsed()))
+        })?;
         self.pin(catalogue.tools().cloned().collect());
         let mut definitions = lock(&self.definitions);
         if definitions.changes == changes {
@@ -270,22 +226,15 @@ impl Session {
         Ok(catalogue)
     }
 
-    fn ask_for_page(
-        &self,
-        params: &Map<String, Value>,
-        wait: Duration,
-    ) -> Result<String, Unlisted> {
+    fn ask_for_page(&self, params: &Value, wait: Duration) -> Result<String, Unlisted> {
         let (waiter, answer) = mpsc::channel();
         let mut definitions = lock(&self.definitions);
         let id = definitions.next_id();
-        let request = reply::request(&id, methods::LIST_TOOLS, &params.clone().into());
+        let request = reply::request(&id, methods::LIST_TOOLS, params);
         definitions.awaited = Some((id, waiter));
         drop(definitions);
         self.send(Side::Server, request);
-        answer.recv_timeout(wait).map_err(|error| match error {
-            RecvTimeoutError::Timeout => Unlisted::Silent,
-            RecvTimeoutError::Disconnected => Unlisted::Gone,
-        })?
+        answer.recv_timeout(wait)?
     }
 
     /// A modern server announces changes only to those who subscribe.

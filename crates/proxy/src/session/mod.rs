@@ -27,10 +27,7 @@ use self::flights::{Flight, Flights, Stage};
 use self::listings::Listings;
 use self::rounds::Rounds;
 use crate::message::reply::{self, Form, Refusal, Stopped};
-use crate::message::{Envelope, Id, Problem, Salvage, Side};
-
-/// The most of a peer's own text that goes into a warning or a refusal's receipt.
-const MAX_QUOTED: usize = 200;
+use crate::message::{Envelope, Id, MAX_QUOTED, Problem, Salvage, Side};
 
 /// Where a session sends one side's messages.
 pub trait Peer: Send + Sync {

@@ -3,9 +3,10 @@
 mod child;
 mod lines;
 mod pipes;
+mod survey;
 
 use std::io::{self, Read};
-use std::process::{Command, ExitStatus};
+use std::process::{Child, ChildStdout, Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
@@ -19,6 +20,7 @@ use signal_hook::iterator::Signals;
 use self::child::Group;
 use self::lines::Line;
 use self::pipes::{ToClient, ToServer};
+pub use self::survey::list_tools;
 use crate::{Session, Settings, Side};
 
 /// The default limit on the size of one message: 128 MiB.
@@ -43,6 +45,9 @@ pub enum StdioError {
     /// The server failed while the client was still connected.
     #[error("the server ended early ({0})")]
     ServerFailed(ExitStatus),
+    /// The server did not list its tools.
+    #[error("the server gave no list of tools: {0}")]
+    Unlisted(String),
     /// The policy could not be watched, or outcomes could not be saved.
     #[error(transparent)]
     Gate(#[from] GateError),
@@ -60,13 +65,7 @@ pub fn run(
     max_message: usize,
 ) -> Result<(), StdioError> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    let (group, mut child) = Group::spawn(&mut server).map_err(|cause| StdioError::Start {
-        program: server.get_program().to_string_lossy().into_owned(),
-        cause,
-    })?;
-    let pipes = child.stdin.take().zip(child.stdout.take());
-    let (stdin, stdout) = pipes.ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
-    let to_server = ToServer::open(stdin.into())?;
+    let (group, mut child, to_server, stdout) = launch(&mut server)?;
     let to_client = Arc::new(ToClient::open()?);
     let session = Session::new(Arc::clone(&gate), settings, to_client, to_server.clone())
         .map_err(io::Error::other)?;
@@ -104,6 +103,16 @@ pub fn run(
         }
         _ => Ok(()),
     }
+}
+
+fn launch(server: &mut Command) -> Result<(Group, Child, Arc<ToServer>, ChildStdout), StdioError> {
+    let (group, mut child) = Group::spawn(server).map_err(|cause| StdioError::Start {
+        program: server.get_program().to_string_lossy().into_owned(),
+        cause,
+    })?;
+    let pipes = child.stdin.take().zip(child.stdout.take());
+    let (stdin, stdout) = pipes.ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
+    Ok((group, child, ToServer::open(stdin.into())?, stdout))
 }
 
 fn pump(source: impl Read, from: Side, session: &Arc<Session>, limit: usize, pace: impl Fn()) {

@@ -66,6 +66,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         " MB",
         AtMost(15.0),
     );
+    let own = gated.megabytes("RssAnon:")?;
+    report.figure(
+        "of which not pages of the executable",
+        format_args!("{own:.2} MB"),
+    );
     report.target(
         "CPU time in five idle seconds",
         ticks,

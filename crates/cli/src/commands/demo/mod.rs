@@ -106,7 +106,7 @@ impl Demo {
 
     fn decide_hold(&self) -> Result<()> {
         if io::stdin().is_terminal() && io::stdout().is_terminal() && !self.json {
-            self.say("         You are that human: decide in the console, and quit it to go on.")?;
+            self.say("         You are that human, in the console. Quit it to go on.")?;
             self.portcullis(&["console"]).status().into_diagnostic()?;
         }
         let desk = Desk::open(Home::at(self.home()).into_diagnostic()?).into_diagnostic()?;

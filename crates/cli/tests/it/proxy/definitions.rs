@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::*;
+use crate::sandbox::Sandbox;
 
 const CHANGED: &str = "notifications/tools/list_changed";
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
@@ -188,4 +189,26 @@ fn a_modern_client_hears_of_a_reload_whether_or_not_the_server_has_subscriptions
         let told = notification(CHANGED, json!({ "_meta": { SUBSCRIPTION: 5 } }));
         assert_eq!(rig.client.next(), told);
     }
+}
+
+#[test]
+fn the_tools_command_reads_a_server_that_is_only_modern_and_reports_one_that_exits() {
+    let sandbox = Sandbox::new();
+    let refusal = json!({ "jsonrpc": "2.0", "id": "1", "error": { "code": -32601 } });
+    let first = result("2", json!({ "tools": [tools()[1]], "nextCursor": "more" }));
+    let last = result("3", json!({ "tools": [tools()[0]] }));
+    let script = format!(
+        "read _; echo '{refusal}'; read _; echo '{first}'; read -r r; echo $r >asked; echo '{last}'"
+    );
+    let listed = sandbox.run(&["tools", "--", "sh", "-c", &script]).ok();
+    assert_eq!(
+        listed.json_lines(),
+        [json!({ "tools": [tools()[1], tools()[0]] })]
+    );
+    let asked = std::fs::read_to_string(sandbox.path("asked")).unwrap();
+    assert!(asked.contains("2026-07-28") && asked.contains(r#""cursor":"more""#));
+
+    let failed = sandbox.run(&["tools", "--", "true"]);
+    assert_eq!(failed.code, Some(2));
+    assert!(failed.stderr.contains("exited"));
 }

@@ -1,0 +1,89 @@
+//! Reads a server's whole list of tools.
+
+use std::collections::HashSet;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
+
+use portcullis_gate_core::text::clip;
+use portcullis_schema::Catalogue;
+use serde_json::Value;
+
+use super::{MAX_QUOTED, Problem, edit};
+
+/// How long a server has to list all its tools.
+pub const PATIENCE: Duration = Duration::from_secs(45);
+const MAX_PAGES: usize = 1000;
+
+/// Why a server's tools are not known. The texts quote nothing that a peer sent.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unlisted {
+    #[error("it answered `tools/list` with an error")]
+    Rejected(Value),
+    #[error("its answer was refused ({0})")]
+    Unreadable(Problem),
+    #[error("its answer to `tools/list` has no list of tools")]
+    NoTools,
+    #[error("its list of tools has pages without end")]
+    Endless,
+    #[error("it did not answer within {} seconds", PATIENCE.as_secs())]
+    Silent,
+    #[error("it has exited")]
+    Gone,
+    #[error("no thread could be started to ask it")]
+    NoThread,
+}
+
+impl Unlisted {
+    /// The text, with the server's own error if it gave one.
+    pub fn explanation(&self) -> String {
+        match self {
+            Self::Rejected(error) => format!("{self} ({})", clip(&error.to_string(), MAX_QUOTED)),
+            _ => self.to_string(),
+        }
+    }
+}
+
+impl From<RecvTimeoutError> for Unlisted {
+    fn from(error: RecvTimeoutError) -> Self {
+        match error {
+            RecvTimeoutError::Timeout => Self::Silent,
+            RecvTimeoutError::Disconnected => Self::Gone,
+        }
+    }
+}
+
+/// Follows the cursors. `ask` sends `tools/list` with the given params, and gives the answer.
+pub fn read_all(
+    introduction: Option<&Value>,
+    mut ask: impl FnMut(&Value) -> Result<String, Unlisted>,
+) -> Result<Catalogue, Unlisted> {
+    let mut catalogue = Catalogue::default();
+    let mut cursors = HashSet::new();
+    let mut cursor = None;
+    loop {
+        let members = [("_meta", introduction.cloned()), ("cursor", cursor)].into_iter();
+        let page = ask(&members
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect())?;
+        if let Some(error) = error_of(&page) {
+            return Err(Unlisted::Rejected(error));
+        }
+        for definition in edit::items(&page, &["result", "tools"]).ok_or(Unlisted::NoTools)? {
+            // No call can refer to an entry that has no name.
+            let _ = catalogue.add(definition);
+        }
+        cursor = edit::value(&page, &["result", "nextCursor"]).filter(Value::is_string);
+        // A cursor that has been seen before has nothing new behind it.
+        if !cursor.clone().is_some_and(|cursor| cursors.insert(cursor)) {
+            return Ok(catalogue);
+        }
+        if cursors.len() >= MAX_PAGES {
+            return Err(Unlisted::Endless);
+        }
+    }
+}
+
+/// The error in an answer, if it has one.
+pub fn error_of(answer: &str) -> Option<Value> {
+    edit::value(answer, &["error"]).filter(|error| !error.is_null())
+}
