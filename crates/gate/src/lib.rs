@@ -28,6 +28,7 @@ mod approvals;
 mod committer;
 mod decision;
 mod desk;
+mod disk;
 mod error;
 mod evidence;
 mod gate;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use portcullis_actions::{Recorded, Surroundings, implied, not_understood};
 use portcullis_capability::{Chain, Refusal};
 use portcullis_gate_core::{Action, Call, Digest, Effect, PathFacts, Policy, Subject};
 use portcullis_schema::{Catalogue, Tool};
@@ -57,6 +58,8 @@ pub struct Brief<'a> {
     pub proof: Option<&'a Result<Digest, String>>,
     /// The disk, as far as path tests see it.
     pub paths: PathFacts<'a>,
+    /// The disk, as far as it decides what the call would do.
+    pub surroundings: &'a dyn Surroundings,
     /// What the built-in rules protect.
     pub guarded: &'a Guarded,
 }
@@ -95,13 +98,23 @@ impl<'a> Brief<'a> {
             capability: None,
             proof: None,
             paths: PathFacts::NONE,
+            surroundings: Recorded::NOTHING,
             guarded: Guarded::NOTHING,
         }
     }
 
     /// Applies the schema, the built-in rules, the policy and each link of the capability.
     pub fn assess(&self) -> Assessment {
-        self.assess_with(&[])
+        self.assess_with(&self.actions())
+    }
+
+    /// What the call would do, by the policy's declarations.
+    pub fn actions(&self) -> Vec<Action> {
+        let Self { call, paths, .. } = *self;
+        self.policy.map_or_else(
+            |_| Vec::new(),
+            |policy| implied(call, &policy.declarations, paths.folders, self.surroundings),
+        )
     }
 
     /// The same, for a call whose actions are given.
@@ -226,9 +239,7 @@ impl<'a> Brief<'a> {
         if actions.is_empty() {
             return self.guarded.judge_mentions(mentions);
         }
-        let doubts = actions
-            .iter()
-            .filter_map(|action| action.arguments.get("unknown")?.as_str());
+        let doubts = actions.iter().filter_map(not_understood);
         let doubts = doubts.map(|why| {
             Verdict::built_in_hold(
                 "builtin:not-understood",

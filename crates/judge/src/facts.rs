@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use portcullis_actions::Recorded;
 use portcullis_gate_core::paths::{Folders, Links, normalize};
 use portcullis_gate_core::{Call, Digest, PathFacts, Policy};
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,9 @@ pub struct Facts {
     /// The links that were met.
     #[serde(skip_serializing_if = "RecordedLinks::is_empty")]
     pub links: RecordedLinks,
+    /// What the disk said when the call's actions were worked out.
+    #[serde(skip_serializing_if = "Recorded::is_empty")]
+    pub surroundings: Recorded,
     /// What the built-in rules protected; left out of an allowed call's facts, to which it made no difference.
     pub guarded: Guarded,
     /// The proof that covered the call, or why none did, if the policy required one.
@@ -47,6 +51,7 @@ impl Facts {
             capability: None,
             proof: self.proof.as_ref(),
             paths: self.paths(),
+            surroundings: &self.surroundings,
             guarded: &self.guarded,
         }
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::thread::sleep;
 
+use portcullis_actions::Recorder;
 use portcullis_capability::{Chain, Refusal};
 use portcullis_gate_core::paths::Folders;
 use portcullis_gate_core::{Call, Digest, Effect, LoadError, Millis, PathFacts, Policy};
@@ -13,6 +14,7 @@ use portcullis_receipt::event::PolicyLoad;
 
 use super::sources::{SETTLE, SHIPPED_PREFIX, Sources, shipped};
 use crate::DEFAULT_RETENTION;
+use crate::disk::Disk;
 use crate::links::DiskLinks;
 use crate::site::{Site, spellings};
 
@@ -196,6 +198,7 @@ impl Snapshot {
         let mut guarded = site.guarded.clone();
         guarded.settings.extend_from_slice(&self.settings);
         let links = DiskLinks::default();
+        let disk = Recorder::new(Disk::default());
         let policy = self
             .policy
             .as_ref()
@@ -216,6 +219,7 @@ impl Snapshot {
             capability,
             proof: proof.as_ref(),
             paths,
+            surroundings: &disk,
             guarded: &guarded,
         }
         .assess();
@@ -224,6 +228,7 @@ impl Snapshot {
             folders,
             links: links.into_recorded(),
             proof,
+            surroundings: disk.into_recorded(),
             guarded: if assessment.verdict.effect == Effect::Allow {
                 Guarded::default()
             } else {
