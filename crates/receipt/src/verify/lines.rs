@@ -1,5 +1,5 @@
 //! The lines of an export, as a file may have been saved. While one block of them is checked, a
-//! second thread hashes the receipts of the next few.
+//! second thread hashes the receipts of the next few, and parses some.
 
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
@@ -9,14 +9,16 @@ use std::{mem, thread, vec};
 use portcullis_gate_core::Digest;
 
 use super::Fault;
-use crate::BYTE_ORDER_MARK;
 use crate::export::MAX_LINE;
 use crate::receipt::{LINE_START, leaf, unframe};
+use crate::{BYTE_ORDER_MARK, BadBody, Body};
 
 /// A block is this many bytes, and the rest of the line in which they end.
 const BLOCK: u64 = 128 << 10;
 /// How many bytes are read ahead, so that neither thread waits when the other is delayed.
 const AHEAD: usize = 2 << 20;
+/// Parsing takes longer than hashing, so the second thread also parses one block in this many.
+const PARSED_AHEAD: usize = 3;
 const LONGEST: usize = MAX_LINE + "\r\n".len();
 
 #[derive(Debug)]
@@ -31,10 +33,9 @@ pub struct Lines<R> {
     line: Line,
 }
 
-/// The receipt on a line.
+/// What a receipt hashes to.
 #[derive(Clone, Copy, Debug)]
-pub struct Hashed<'a> {
-    pub body: &'a [u8],
+pub struct Hashes {
     pub id: Digest,
     pub leaf: Digest,
 }
@@ -44,14 +45,16 @@ struct Block {
     bytes: Vec<u8>,
     /// Those that are not blank.
     lines: vec::IntoIter<Line>,
+    /// Those of all its receipts, or of none.
+    bodies: vec::IntoIter<Result<Body, BadBody>>,
 }
 
 #[derive(Debug, Default)]
 struct Line {
     number: u64,
     span: Range<usize>,
-    /// For a receipt: the length of its body, its id and its leaf.
-    receipt: Option<(usize, Digest, Digest)>,
+    /// For a receipt: its hashes, and the length of its body.
+    receipt: Option<(Hashes, usize)>,
 }
 
 impl<R: BufRead> Lines<R> {
@@ -59,9 +62,9 @@ impl<R: BufRead> Lines<R> {
         let ((unscanned, to_scan), (done, scanned)) = (channel(), channel());
         thread::Builder::new().spawn(move || {
             let mut number = 0;
-            to_scan
-                .iter()
-                .try_for_each(|bytes| done.send(Block::scan(bytes, &mut number)))
+            to_scan.iter().enumerate().try_for_each(|(index, bytes)| {
+                done.send(Block::scan(bytes, &mut number, index % PARSED_AHEAD == 0))
+            })
         })?;
         Ok(Self {
             input: Some(input),
@@ -102,11 +105,14 @@ impl<R: BufRead> Lines<R> {
         text(&self.block.bytes, self.line.span.clone())
     }
 
-    /// Absent unless the current line has a receipt's frame.
-    pub fn receipt(&self) -> Option<Hashed<'_>> {
-        let (length, id, leaf) = self.line.receipt?;
-        let body = self.current().get(LINE_START.len()..)?.get(..length)?;
-        Some(Hashed { body, id, leaf })
+    /// The receipt on the current line, if that has a receipt's frame.
+    pub fn take_receipt(&mut self) -> Option<(Hashes, Result<Body, BadBody>)> {
+        let (hashes, length) = self.line.receipt.take()?;
+        let body = match self.block.bodies.next() {
+            Some(parsed) => parsed,
+            None => Body::parse(self.current().get(LINE_START.len()..)?.get(..length)?),
+        };
+        Some((hashes, body))
     }
 
     /// Whether the file ended in the middle of the current line.
@@ -137,10 +143,10 @@ impl<R: BufRead> Lines<R> {
 
 impl Block {
     /// `number` is that of the last line scanned.
-    fn scan(bytes: Vec<u8>, number: &mut u64) -> Self {
+    fn scan(bytes: Vec<u8>, number: &mut u64, parse: bool) -> Self {
         let has_mark = *number == 0 && bytes.starts_with(BYTE_ORDER_MARK.as_bytes());
         let mut start = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
-        let mut lines = Vec::new();
+        let (mut lines, mut bodies) = (Vec::new(), Vec::new());
         let unfinished = (!bytes.ends_with(b"\n")).then_some(bytes.len());
         for end in memchr::memchr_iter(b'\n', &bytes).chain(unfinished) {
             *number += 1;
@@ -149,7 +155,14 @@ impl Block {
             if !line.is_empty() || end - start > LONGEST {
                 let receipt = unframe(line).map(|(body, signature)| {
                     let id = Digest::of(body);
-                    (body.len(), id, leaf(&id, &signature))
+                    bodies.extend(parse.then(|| Body::parse(body)));
+                    (
+                        Hashes {
+                            id,
+                            leaf: leaf(&id, &signature),
+                        },
+                        body.len(),
+                    )
                 });
                 lines.push(Line {
                     number: *number,
@@ -162,6 +175,7 @@ impl Block {
         Self {
             bytes,
             lines: lines.into_iter(),
+            bodies: bodies.into_iter(),
         }
     }
 }

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use self::fault::{Failure, Fault};
 use self::kept::Kept;
-use self::lines::{Hashed, Lines};
+use self::lines::{Hashes, Lines};
 use self::unvouched::{Place, Unvouched};
 use crate::export::{Document, Line, Sealed};
 use crate::receipt::LINE_START;
@@ -185,10 +185,10 @@ impl<R: BufRead> Verifier<R> {
 
     fn receipt(&mut self) -> Result<Item, Failure> {
         let seq = self.tree.size();
-        let Some(Hashed { body, id, leaf }) = self.lines.receipt() else {
+        let Some((Hashes { id, leaf }, body)) = self.lines.take_receipt() else {
             return Err(self.blame(Some(seq), self.damaged(Fault::BadFrame)));
         };
-        let body = Body::parse(body).map_err(|f| self.blame(Some(seq), f.into()))?;
+        let body = body.map_err(|f| self.blame(Some(seq), f.into()))?;
         self.tree.push(leaf);
 
         if (seq, body.seq) == (0, 0) {
