@@ -15,6 +15,7 @@ mod policy;
 mod prove;
 mod proxy;
 mod stop;
+mod tools;
 mod verify;
 
 use clap::Subcommand;
@@ -32,6 +33,8 @@ pub enum Command {
     Demo(demo::Args),
     /// Put an MCP server behind a policy, over standard input and output
     Proxy(proxy::Args),
+    /// Print an MCP server's tool definitions, for --tools
+    Tools(tools::Args),
     /// Watch decisions as they happen, answer holds and edit policies
     Console(console::Args),
     /// List, show, approve and deny held calls
@@ -77,6 +80,7 @@ impl Command {
             Self::Merge(command) => command.run(global),
             Self::Demo(args) => args.run(global),
             Self::Proxy(args) => args.run(global),
+            Self::Tools(args) => args.run(),
             Self::Console(args) => args.run(global),
             Self::Holds(command) => command.run(global),
             Self::Pins(command) => command.run(global),
