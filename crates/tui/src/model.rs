@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use portcullis_capability::Terms;
 use portcullis_gate::{Answer, Gauge};
 use portcullis_gate_core::hold::HoldState;
 use portcullis_gate_core::{Decimal, Digest, Effect, Millis, PolicySource, Risk};
@@ -157,8 +158,10 @@ pub struct Link {
     pub id: Digest,
     /// Whether it has been revoked.
     pub revoked: bool,
-    /// What it grants, to whom and until when.
-    pub terms: Vec<String>,
+    /// Whom it is for and until when, unless the store has lost it.
+    pub terms: Option<Terms>,
+    /// Its rules and limits, in words.
+    pub rules: Vec<String>,
 }
 
 /// All that an operator needs to answer a hold.

@@ -63,7 +63,7 @@ pub fn card(card: &Card, zone: &TimeZone) -> Sheet {
             ],
         );
     }
-    sheet.chain(call);
+    sheet.chain(call, zone);
     sheet
 }
 
@@ -85,9 +85,8 @@ pub(crate) fn detail(detail: &Detail, zone: &TimeZone) -> Sheet {
     };
     let kind = (row.kind, theme::effect(row.effect));
     sheet.field(label, [kind, (&rule, PLAIN), (&row.reason, PLAIN)]);
-    let more = detail.call.iter().flat_map(|call| &call.detail);
-    for finding in more.chain(&detail.findings) {
-        sheet.field("", [(finding.as_str(), FAINT)]);
+    for more in detail.call.iter().flat_map(|call| &call.detail) {
+        sheet.plain_field("", more);
     }
     if let Some(fate) = &detail.fate {
         let (text, style) = fate_in_words(fate);
@@ -105,7 +104,13 @@ pub(crate) fn detail(detail: &Detail, zone: &TimeZone) -> Sheet {
     match &detail.call {
         Some(call) => {
             sheet.values(call);
-            sheet.chain(call);
+            if !detail.findings.is_empty() {
+                sheet.heading("Why the rule matched");
+            }
+            for finding in &detail.findings {
+                sheet.line("  ", [(finding.as_str(), PLAIN)]);
+            }
+            sheet.chain(call, zone);
         }
         None => {
             sheet.heading("Recorded");
@@ -202,16 +207,32 @@ impl Sheet {
         }
     }
 
-    fn chain(&mut self, call: &Judged) {
+    fn chain(&mut self, call: &Judged, zone: &TimeZone) {
         if !call.chain.is_empty() {
             self.heading("Capability, from its root");
         }
         for (link, number) in call.chain.iter().zip(1..) {
             let name = format!("{number}. link {}", link.id.short());
             let state = if link.revoked { " revoked" } else { "" };
-            self.line("  ", [(name.as_str(), STRONG), (state, BAD.bold())]);
-            for term in &link.terms {
-                self.line("     ", [(term.as_str(), PLAIN)]);
+            let terms = link.terms.as_ref().map_or(String::new(), |terms| {
+                let server = terms.audience.as_ref().map(|it| format!(" on {it}"));
+                let until = moment(terms.expires_at, zone);
+                format!(
+                    " for {}{}, until {until}",
+                    terms.agent,
+                    server.unwrap_or_default()
+                )
+            });
+            self.line(
+                "  ",
+                [
+                    (name.as_str(), STRONG),
+                    (state, BAD.bold()),
+                    (&terms, PLAIN),
+                ],
+            );
+            for line in &link.rules {
+                self.quote("     ", ("│ ", FAINT), line, PLAIN);
             }
         }
     }

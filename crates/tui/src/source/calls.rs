@@ -1,5 +1,6 @@
 //! Reading holds, and the calls behind decisions.
 
+use portcullis_capability::{Chain, Token};
 use portcullis_gate::Desk;
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::hold::GroundKind;
@@ -67,7 +68,6 @@ pub(super) fn judged(desk: &Desk, seq: u64, decision: Decision) -> Result<(Judge
         Err(error) => (Err(error.to_string()), None, None),
     };
     let fact = |name| facts.as_ref()?.get(name);
-    let chain = decision.chain.iter().map(|id| link(desk, *id));
     let judged = Judged {
         arguments,
         cwd: fact("cwd").and_then(Value::as_str).map(Into::into),
@@ -75,18 +75,33 @@ pub(super) fn judged(desk: &Desk, seq: u64, decision: Decision) -> Result<(Judge
             .and_then(|links| Deserialize::deserialize(links).ok())
             .unwrap_or_default(),
         detail,
-        chain: chain.collect::<Result<_>>()?,
+        chain: chain(desk, &decision.chain)?,
         decision,
     };
     Ok((judged, facts))
 }
 
-fn link(desk: &Desk, id: Digest) -> Result<Link> {
-    Ok(Link {
-        id,
-        revoked: desk.store().is_revoked(id)?,
-        terms: Vec::new(),
-    })
+/// A chain is stored whole, under the id of its last link.
+fn chain(desk: &Desk, ids: &[Digest]) -> Result<Vec<Link>> {
+    let Some(last) = ids.last() else {
+        return Ok(Vec::new());
+    };
+    let stored = desk.store().document(*last)?.and_then(|document| {
+        let token = Token::parse(str::from_utf8(&document.bytes).ok()?).ok()?;
+        // The receipt vouches for the links by their ids, so the issuer is not in question.
+        token.verify(|_| true).ok()
+    });
+    let mut links = Vec::new();
+    for id in ids {
+        let link = stored.iter().flat_map(Chain::links).find(|it| it.id == *id);
+        links.push(Link {
+            id: *id,
+            revoked: desk.store().is_revoked(*id)?,
+            terms: link.map(|link| link.terms.clone()),
+            rules: link.map(|link| link.policy.in_words()).unwrap_or_default(),
+        });
+    }
+    Ok(links)
 }
 
 fn earlier_calls(desk: &Desk, agent: &str, before: u64) -> Result<Vec<(Row, Option<Value>)>> {

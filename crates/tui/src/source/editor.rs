@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -60,8 +61,6 @@ fn revise(mut edit: Edit, file: &Path, draft: &Draft) -> io::Result<Edited> {
 }
 
 fn copy(file: &Path) -> io::Result<Draft> {
-    use std::os::unix::fs::PermissionsExt;
-
     let original = read_or_empty(file)?;
     let folder = tempfile::Builder::new()
         .prefix("portcullis-")

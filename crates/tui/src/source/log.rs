@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use portcullis_gate::Desk;
-use portcullis_gate_core::{Effect, Millis};
+use portcullis_gate_core::{Effect, Millis, Target};
 use portcullis_judge::Facts;
 use portcullis_receipt::event::{Decision, HoldStep};
 use portcullis_receipt::{Body, Event, Receipt};
 use portcullis_store::StoreError;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::policies::Policies;
 use super::{Result, calls};
@@ -16,6 +17,8 @@ use crate::model::{Detail, Fate, Query, Row};
 
 /// How many later receipts are searched for a call's outcome.
 const OUTCOME_HORIZON: u64 = 20_000;
+/// No outcome is longer and no decision as short, so that search need not parse decisions.
+const LONGEST_OUTCOME: usize = 256;
 /// How many receipts a search reads at a time.
 pub(super) const STRIDE: u64 = 200;
 
@@ -43,69 +46,38 @@ pub(super) fn rows(desk: &Desk, range: Range<u64>) -> Result<Vec<Row>> {
 }
 
 fn row(seq: u64, receipt: &Receipt) -> Option<Row> {
-    match receipt.body() {
-        Ok(body) => Some(Row {
-            seq,
-            time: body.time,
-            ..summary(body.event)?
-        }),
-        Err(error) => Some(Row {
-            seq,
-            kind: "damaged",
-            reason: error.to_string(),
-            ..Row::default()
-        }),
+    let Body { time, event, .. } = match receipt.body() {
+        Ok(body) => body,
+        Err(error) => {
+            return Some(Row {
+                seq,
+                kind: "damaged",
+                reason: error.to_string(),
+                ..Row::default()
+            });
+        }
+    };
+    if matches!(event, Event::Outcome(_)) {
+        return None;
     }
-}
-
-fn summary(event: Event) -> Option<Row> {
-    let notice = |kind, reason| Row {
-        kind,
-        reason,
+    let row = Row {
+        seq,
+        time,
+        kind: event.kind(),
+        reason: event.summary(),
         ..Row::default()
     };
-    Some(match event {
-        Event::Outcome(_) => return None,
-        Event::Decision(decision) => Row {
-            effect: Some(decision.decision),
-            kind: decision.decision.name(),
-            agent: decision.agent,
-            server: decision.server.unwrap_or_default(),
-            tool: decision.tool.unwrap_or(decision.method),
-            rule: decision.rule.unwrap_or_default(),
-            reason: decision.reason,
-            ..Row::default()
-        },
-        Event::Approval(approval) => {
-            let verb = if approval.approved {
-                "approved"
-            } else {
-                "denied"
-            };
-            let operator = approval.operator.name;
-            notice(
-                "answer",
-                format!("{operator} {verb} hold {}", approval.hold),
-            )
-        }
-        Event::Cancellation { hold } => notice("cancel", format!("hold {hold} was withdrawn")),
-        Event::Policy(load) => match load.error {
-            Some(error) => notice("broken", error),
-            None => notice("policy", format!("loaded {}", load.path)),
-        },
-        Event::Stop(stop) => notice(
-            if stop.stopped { "stop" } else { "resume" },
-            stop.agent.unwrap_or_else(|| "all agents".into()),
-        ),
-        Event::Pin(pin) => notice("pin", format!("accepted a new definition of {}", pin.tool)),
-        Event::MergeReview(review) => notice(
-            "review",
-            format!("{} {}", review.status.name(), review.grounds.join("; ")),
-        ),
-        Event::FixProof(proof) => notice("fix", format!("{} {}", proof.status.name(), proof.test)),
-        Event::Revocation { link } => notice("revoke", format!("link {}", link.short())),
-        Event::Operator(operator) => notice("key", format!("new operator {}", operator.name)),
-        Event::Key(_) => notice("key", "the log has a new key".into()),
+    let Event::Decision(decision) = event else {
+        return Some(row);
+    };
+    Some(Row {
+        effect: Some(decision.decision),
+        kind: decision.decision.name(),
+        agent: decision.agent,
+        server: decision.server.unwrap_or_default(),
+        tool: decision.tool.unwrap_or(decision.method),
+        rule: decision.rule.unwrap_or_default(),
+        ..row
     })
 }
 
@@ -178,7 +150,8 @@ fn outcome(desk: &Desk, of: u64, released: Millis) -> Result<Fate> {
     let later = of + 1..size(desk)?.min(of + 1 + OUTCOME_HORIZON);
     for start in later.clone().step_by(STRIDE as usize) {
         for receipt in desk.store().receipts(start..start + STRIDE)? {
-            if let Ok(body) = receipt.body()
+            if receipt.bytes.len() <= LONGEST_OUTCOME
+                && let Ok(body) = receipt.body()
                 && let Event::Outcome(outcome) = body.event
                 && outcome.of == of
             {
@@ -194,15 +167,15 @@ fn findings(
     desk: &Desk,
     policies: &Policies,
     decision: &Decision,
-    arguments: &serde_json::Value,
-    facts: &serde_json::Value,
+    arguments: &Value,
+    facts: &Value,
 ) -> Vec<String> {
     let explained = || {
-        let snapshot = policies.version(desk, decision.policy?)?;
-        let mut rules = snapshot.rules.all().iter();
+        let policy = policies.version(desk, decision.policy?)?;
+        let mut rules = policy.rules.all().iter();
         let rule = rules.find(|rule| Some(&rule.id) == decision.rule.as_ref())?;
         // A rule about actions tests their arguments, not the call's, and the reason names those tests.
-        if matches!(rule.scope.target, portcullis_gate_core::Target::Action(_)) {
+        if matches!(rule.scope.target, Target::Action(_)) {
             return None;
         }
         let facts = Facts::deserialize(facts).ok()?;

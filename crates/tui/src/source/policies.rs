@@ -9,7 +9,7 @@ use std::sync::mpsc::Sender;
 use std::thread;
 
 use portcullis_gate::{Desk, PolicyError, PolicyFile, PolicyWatch, Snapshot};
-use portcullis_gate_core::{Digest, Policy, PolicySource};
+use portcullis_gate_core::{Digest, Policy, PolicySource, Problem};
 use portcullis_store::{LoadRecord, Tally};
 
 use super::prover::{Prover, Question};
@@ -22,7 +22,11 @@ const COUNTED_LOADS: usize = 500;
 
 /// What other threads report.
 pub(super) enum News {
-    Opened(PolicyFile, io::Result<PolicyWatch>),
+    Opened {
+        file: PolicyFile,
+        watch: io::Result<PolicyWatch>,
+        is_given: bool,
+    },
     Changed(String),
     Analysed(String, Digest, Question, Analysis),
 }
@@ -41,6 +45,8 @@ struct Entry {
     file: PolicyFile,
     watch: io::Result<PolicyWatch>,
     snapshot: Arc<Snapshot>,
+    /// Whether the operator named it.
+    is_given: bool,
     last_loaded: Option<PolicySource>,
     /// The reloads that the console has seen for itself, newest first.
     reloads: Vec<LoadRecord>,
@@ -64,7 +70,7 @@ impl Policies {
             recalled: RefCell::default(),
         };
         for path in given.iter().cloned() {
-            policies.open(move || PolicyFile::open(path));
+            policies.open(true, move || PolicyFile::open(path));
         }
         Ok(policies)
     }
@@ -75,43 +81,38 @@ impl Policies {
             if self.discovered.insert(name.clone())
                 && let Some(opener) = opener(desk, name)?
             {
-                self.open(opener);
+                self.open(false, opener);
             }
         }
         Ok(())
     }
 
     /// Reading a policy waits for its file to settle, so it gets a thread.
-    fn open(&self, open: impl FnOnce() -> PolicyFile + Send + 'static) {
+    fn open(&self, is_given: bool, open: impl FnOnce() -> PolicyFile + Send + 'static) {
         let inbox = self.inbox.clone();
         thread::spawn(move || {
             let (file, changes) = (open(), inbox.clone());
             let watch = file.watch(move |snapshot| {
                 let _ = changes.send(Message::Policy(News::Changed(snapshot.name.clone())));
             });
-            let _ = inbox.send(Message::Policy(News::Opened(file, watch)));
+            let _ = inbox.send(Message::Policy(News::Opened {
+                file,
+                watch,
+                is_given,
+            }));
         });
     }
 
     pub fn hear(&mut self, news: News, desk: &Desk) {
         match news {
-            News::Opened(file, watch) => {
-                let snapshot = file.current();
-                self.watched
-                    .entry(snapshot.name.clone())
-                    .or_insert_with(|| {
-                        let mut entry = Entry {
-                            file,
-                            watch,
-                            snapshot,
-                            last_loaded: None,
-                            reloads: Vec::new(),
-                            claims: None,
-                            loosened: None,
-                        };
-                        entry.analyse(self.prover.as_ref());
-                        entry
-                    });
+            News::Opened {
+                file,
+                watch,
+                is_given,
+            } => {
+                let name = file.current().name.clone();
+                let open = || Entry::new(file, watch, self.prover.as_ref());
+                self.watched.entry(name).or_insert_with(open).is_given |= is_given;
             }
             News::Changed(name) => {
                 if let Some(entry) = self.watched.get_mut(&name) {
@@ -154,6 +155,21 @@ impl Policies {
 }
 
 impl Entry {
+    fn new(file: PolicyFile, watch: io::Result<PolicyWatch>, prover: Option<&Prover>) -> Self {
+        let mut entry = Self {
+            snapshot: file.current(),
+            file,
+            watch,
+            is_given: false,
+            last_loaded: None,
+            reloads: Vec::new(),
+            claims: None,
+            loosened: None,
+        };
+        entry.analyse(prover);
+        entry
+    }
+
     fn reload(&mut self, desk: &Desk, prover: Option<&Prover>) {
         let current = self.file.current();
         if current.load == self.snapshot.load {
@@ -211,7 +227,8 @@ impl Entry {
                     message: format!("it {unreadable}"),
                     at: None,
                 }];
-                watched.retired = self.reloads.is_empty()
+                watched.retired = !self.is_given
+                    && self.reloads.is_empty()
                     && recorded
                         .first()
                         .is_some_and(|last| last.load.error.is_none())
@@ -283,7 +300,7 @@ fn hits(policy: &Policy, digests: &BTreeSet<Digest>, tallies: &[Tally]) -> Vec<R
         .collect()
 }
 
-pub(super) fn mistake(problem: &portcullis_gate_core::Problem) -> Mistake {
+pub(super) fn mistake(problem: &Problem) -> Mistake {
     let spot = Spot {
         include: problem.include.clone(),
         line: problem.line,

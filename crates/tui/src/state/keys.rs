@@ -30,6 +30,8 @@ impl State {
         match key.code {
             KeyCode::Char('c') if is_control => self.commands.push(Command::Quit),
             KeyCode::Char('z') if is_control => self.commands.push(Command::Suspend),
+            // With nothing on screen, nothing can be answered.
+            code if self.is_too_small() && code != KeyCode::Char('q') => {}
             code if self.dialog.is_some() => self.on_dialog_key(code, is_control),
             KeyCode::Char('d' | 'f') if is_control => self.on_plain_key(KeyCode::PageDown),
             KeyCode::Char('u' | 'b') if is_control => self.on_plain_key(KeyCode::PageUp),

@@ -6,6 +6,8 @@ use super::{State, Tab};
 use crate::model::Watched;
 use crate::words::several;
 
+/// The smallest terminal in which a hold can be read and answered.
+pub const LEAST_SIZE: (u16, u16) = (40, 12);
 /// From this width on, the pane is beside the list instead of below it.
 const SIDE_BY_SIDE: u16 = 180;
 /// A list's two borders and its headings.
@@ -44,6 +46,10 @@ impl Areas {
 }
 
 impl State {
+    pub(crate) fn is_too_small(&self) -> bool {
+        self.size.width < LEAST_SIZE.0 || self.size.height < LEAST_SIZE.1
+    }
+
     pub(crate) fn areas(&self) -> Areas {
         let dialog = self
             .dialog

@@ -14,7 +14,7 @@ use std::mem;
 
 pub(crate) use dialog::Dialog;
 use jiff::tz::TimeZone;
-pub(crate) use layout::Areas;
+pub(crate) use layout::{Areas, LEAST_SIZE};
 use portcullis_gate_core::{Digest, Millis};
 use portcullis_receipt::event::HoldId;
 use ratatui::crossterm::event::Event;
@@ -142,6 +142,13 @@ impl State {
             Update::Pulse(Err(cause)) => self.trouble = Some(cause),
             Update::Figures(figures) => {
                 self.rate.record(self.now, figures.totals.values().sum());
+                let is_broken = |name: &String| {
+                    figures
+                        .policies
+                        .iter()
+                        .any(|it| it.name == *name && it.digest.is_none())
+                };
+                self.muted.retain(|(name, _)| is_broken(name));
                 self.figures = figures;
                 self.pane.is_stale |= !matches!(self.tab, Tab::Stream | Tab::Holds);
             }

@@ -56,6 +56,9 @@ impl Pane {
 impl State {
     pub(super) fn settle_pane(&mut self) {
         self.fetch();
+        if self.is_too_small() {
+            return;
+        }
         let (topic, area) = (self.topic(), self.areas().pane_text());
         let (width, height) = (usize::from(area.width), usize::from(area.height));
         let has_moved = topic != self.pane.topic;

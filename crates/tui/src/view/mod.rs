@@ -14,17 +14,14 @@ use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Wrap};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::State;
-use crate::state::{Areas, Topic};
+use crate::state::{Areas, LEAST_SIZE, Topic};
 use crate::theme::{self, FAINT, HEADING, STRONG, WARY};
 use crate::words::{count, span};
-
-/// The smallest terminal in which a hold can be read and answered.
-const LEAST_SIZE: (u16, u16) = (40, 12);
 
 /// Draws the whole console.
 pub fn draw(state: &State, frame: &mut Frame<'_>) {
     let screen = frame.area();
-    if screen.width < LEAST_SIZE.0 || screen.height < LEAST_SIZE.1 {
+    if state.is_too_small() {
         let (columns, rows) = LEAST_SIZE;
         let plea = format!("The console needs {columns} columns and {rows} rows.");
         return frame.render_widget(Paragraph::new(plea).wrap(Wrap { trim: true }), screen);
