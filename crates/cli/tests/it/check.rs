@@ -93,6 +93,11 @@ fn a_bad_line_is_denied_and_the_next_is_still_judged() {
 }
 
 #[test]
+fn no_call_at_all_is_not_a_yes() {
+    assert_eq!(check(&with_policy(PAYMENTS), "\n", &[]).code, Some(2));
+}
+
+#[test]
 fn a_file_saved_on_windows_gives_the_same_answers() {
     let sandbox = with_policy(PAYMENTS);
     let calls = pay(1) + &pay(501);

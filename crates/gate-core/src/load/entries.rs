@@ -9,7 +9,7 @@ use crate::hold::{Operator, Quorum};
 use crate::signing::PublicKey;
 use crate::{
     ActionKind, Claim, Decimal, Effect, Limit, Names, Partition, Review, Risk, Rule, Scope, Target,
-    Total,
+    Total, text,
 };
 
 const SCOPE_KEYS: &[&str] = &["id", "tool", "method", "action", "server", "agent"];
@@ -168,6 +168,9 @@ fn scope(entry: Node<'_>, blocks: bool) -> Read<Scope> {
 
 fn name_or_glob(node: Node<'_>) -> Read<&str> {
     let name = node.name()?;
+    if text::printable(name) != name {
+        return Err(node.unusable(name, "remove the invisible character"));
+    }
     // A server may be named after its URL, which can have any of these.
     if node.key != "server" && name.contains([',', '|', '{', '}', '[', ']']) {
         let advice = r#"the only wildcards are `*` and `?`; write several names as ["a", "b"]"#;

@@ -108,6 +108,7 @@ fn a_rule_that_would_enforce_less_than_it_says_is_refused() {
         ("allow", "method = '*'", "only one of"),
         ("allow", "agent = ''", "blank"),
         ("deny", "agent = 'pat '", "stray space"),
+        ("deny", "agent = 'pat\u{200b}'", "invisible"),
         ("deny", "agent = 'a,b'", "several names"),
         ("deny", "server = []", "covers nothing"),
         ("allow", "priority = 1.5", "whole number"),

@@ -1,6 +1,7 @@
 //! Policies as people write them, against calls as agents send them.
 #![allow(
     clippy::unwrap_used,
+    clippy::expect_used,
     clippy::panic,
     clippy::indexing_slicing,
     clippy::string_slice,

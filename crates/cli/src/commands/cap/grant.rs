@@ -9,6 +9,7 @@ use portcullis_gate::system_clock;
 use portcullis_gate_core::signing::SecretKey;
 use portcullis_gate_core::text::printable;
 use portcullis_gate_core::{Call, Digest, Millis, Policy};
+use portcullis_judge::proof::Proof;
 use serde_json::json;
 
 use super::inspect::moment;
@@ -25,6 +26,9 @@ pub struct MintArgs {
     /// How long it lasts, such as 15m or 8h
     #[arg(long, value_name = "DURATION", value_parser = lifetime)]
     ttl: Millis,
+    /// A proof of the claims in RULES, from `portcullis prove`, for the capability to cite
+    #[arg(long, value_name = "FILE")]
+    proof: Option<PathBuf>,
     #[command(flatten)]
     link: LinkArgs,
 }
@@ -66,7 +70,14 @@ impl MintArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let desk = global.desk()?;
         let now = desk.now().into_diagnostic()?;
-        let grant = self.link.grant(&self.agent, &self.agent, now, self.ttl)?;
+        let mut grant = self.link.grant(&self.agent, &self.agent, now, self.ttl)?;
+        if let Some(path) = &self.proof {
+            let rules = Policy::parse(&grant.rules).into_diagnostic()?;
+            let prover = desk.home().prover_key().into_diagnostic()?.public();
+            let proof = Proof::verify(read_text(path)?.as_bytes(), &rules, Some(prover));
+            let proof = proof.into_diagnostic().wrap_err("cannot cite the proof")?;
+            grant.proof = Some(proof.digest());
+        }
         let issuer = desk.home().issuer_key().into_diagnostic()?;
         let minted = Credential::mint(&issuer, grant, fresh_key()?);
         self.link.deliver(minted, global)

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::builder::NonEmptyStringValueParser;
-use miette::{IntoDiagnostic, Result, WrapErr};
+use miette::{IntoDiagnostic, Result, WrapErr, ensure};
 use portcullis_capability::{Chain, Refusal};
 use portcullis_gate::{Definition, Presented, identify, system_clock};
 use portcullis_gate_core::text::printable;
@@ -61,12 +61,14 @@ impl Args {
         let for_people = !global.json && io::stdout().is_terminal();
         let mut out = BufWriter::new(io::stdout().lock());
         let mut calls = Calls::new(self.input()?, self.agent, self.server);
+        let mut answered = false;
         while let Some(call) = calls
             .next()
             .into_diagnostic()
             .wrap_err("cannot read the calls")?
         {
             let verdict = call.map_or_else(Verdict::deny, |call| checker.judge(call));
+            answered = true;
             exit = exit.max((verdict.effect == Effect::Allow).into());
             print(&mut out, &verdict, for_people).map_err(Unwritten)?;
             if calls.would_wait() {
@@ -74,6 +76,7 @@ impl Args {
             }
         }
         out.flush().map_err(Unwritten)?;
+        ensure!(answered, "there is no call to check");
         Ok(exit)
     }
 

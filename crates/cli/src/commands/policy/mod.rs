@@ -16,6 +16,8 @@ use crate::output::{self, Exit};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Look for likely mistakes: misspelt names, and rules that never decide or that override a deny
+    Lint(super::prove::lint::Args),
     /// Run a policy's own `[[test]]` cases
     Test(test::Args),
     /// Print the JSON Schema of the policy format, for editors
@@ -25,6 +27,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
+            Self::Lint(args) => args.run(global),
             Self::Test(args) => args.run(global),
             Self::Schema => {
                 output::line(portcullis_gate_core::POLICY_SCHEMA.trim_end()).map(|()| Exit::Yes)
