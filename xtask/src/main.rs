@@ -30,6 +30,8 @@ enum Task {
         #[arg(long)]
         release: bool,
     },
+    /// Draw docs/console.svg from the real console
+    Picture,
     /// Drive the built gate with real clients and servers
     SystemTest {
         /// Passed on to pytest
@@ -45,6 +47,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench { sections } => bench::run(&sh, &sections),
         Task::Lean(options) => lean::run(&sh, &options),
         Task::Prover { release } => prover::run(&sh, release),
+        Task::Picture => system_test::run(&sh, &["picture.py".into()]),
         Task::SystemTest { pytest_args } => system_test::run(&sh, &pytest_args),
     }
 }

@@ -2,6 +2,7 @@
 
 mod capability;
 mod commit;
+mod console;
 mod decision;
 mod prover;
 mod proxy;
@@ -20,4 +21,5 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("verify", verify::run),
     ("prover", prover::run),
     ("proxy", proxy::run),
+    ("console", console::run),
 ];
