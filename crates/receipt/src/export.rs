@@ -45,7 +45,7 @@ pub enum DocumentKind {
     Policy,
     /// A tool's definition.
     Schema,
-    /// The prover's signed result.
+    /// The prover's statement.
     Proof,
     /// A capability's token, cited by the id of its last link.
     Capability,
