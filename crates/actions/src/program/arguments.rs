@@ -87,6 +87,10 @@ impl<'w> Parser<'_, 'w> {
                 if self.program.subcommands && is_first {
                     self.arguments.subcommand = word.known().and_then(&subcommand);
                     if self.arguments.subcommand.is_some() {
+                        self.arguments.doubt = self
+                            .arguments
+                            .doubt
+                            .or(self.may_be_value.then_some(UNLISTED));
                         return;
                     }
                 }
@@ -101,6 +105,10 @@ impl<'w> Parser<'_, 'w> {
                     .operands
                     .first
                     .get(self.arguments.operands.len());
+                // To a shell, `+x` is a flag.
+                if role == Some(&Role::Code) && word.text.starts_with('+') {
+                    self.arguments.doubt = Some(UNLISTED);
+                }
                 takes_flags &= !matches!(role, Some(Role::Command | Role::Package | Role::Code));
                 self.arguments.operands.push(word);
                 self.may_be_value = false;
@@ -131,10 +139,13 @@ impl<'w> Parser<'_, 'w> {
         };
         let is_number = text.bytes().skip(1).all(|c| c.is_ascii_digit());
         let is_listed_word = name.len() > 2 && self.role(name).is_some();
-        if word.certainty == Certainty::Unknown {
+        if matches!(word.certainty, Certainty::Listed | Certainty::Unknown) {
             self.arguments.doubt = Some(UNCERTAIN);
         } else if is_number && word.certainty < Certainty::Prefix && self.role("-NUM").is_some() {
             self.add("-NUM", Role::Switch, None);
+        } else if text.get(..2).and_then(|it| self.role(it)) == Some(Role::Name) {
+            // Even where flags are words, `-I/usr/include` is a letter and its value.
+            self.group(word);
         } else if text.starts_with("--") || self.program.style == FlagStyle::Words || is_listed_word
         {
             if value.is_none() && word.certainty == Certainty::Prefix {
@@ -157,7 +168,7 @@ impl<'w> Parser<'_, 'w> {
             Some(role) => self.valued(name, role, joined),
             None => {
                 self.may_be_value = joined.is_none();
-                // `-I/usr/include` has a path in its very name.
+                // `-o/tmp/out` has a path in its very name.
                 let mut text = Word::exact(format!("{name}="));
                 text.append(&joined.unwrap_or_default());
                 self.unlisted(name, text);

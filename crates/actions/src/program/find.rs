@@ -129,7 +129,7 @@ impl Expression {
         self.picked(effects, shown, walk, 0)
     }
 
-    /// The files that may reach an action. If there are none now, there may be by then.
+    /// The files that may reach an action. One more stands for those that are not there yet.
     fn picked(
         &self,
         effects: &mut Effects<'_>,
@@ -167,12 +167,9 @@ impl Expression {
                 picked.push(path);
             }
         }
-        if picked.is_empty() {
-            picked.push(path::inside(
-                shown,
-                &self.term.example().unwrap_or("file".into()),
-            ));
-        }
+        let example = self.term.example();
+        let example = example.or_else(|| picked.is_empty().then(|| "file".into()));
+        picked.extend(example.map(|name| path::inside(shown, &name)));
         picked
     }
 }

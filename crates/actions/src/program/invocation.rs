@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use portcullis_gate_core::declaration::{Class, Mode, Prints, Program, Role, Skip};
+use portcullis_gate_core::declaration::{Class, FlagStyle, Mode, Prints, Program, Role, Skip};
 
 use super::arguments::{Arguments, Flag};
 use super::catalogue::Described;
 use super::{Context, Output, Run};
 use crate::effects::Change;
-use crate::shell::{Certainty, Shell, Word};
+use crate::shell::{Certainty, Earlier, Shell, Word};
 use crate::{Answer, Filter, Walk, path};
 
 pub struct Invocation<'a> {
@@ -67,7 +67,7 @@ impl<'a> Invocation<'a> {
                 self.add_run(shell, &context);
             }
             let (subcommand, rest) = (subcommand.clone(), self.arguments.rest);
-            return shell.invoke(subcommand, self.words, rest, &context);
+            return shell.nested(|shell| shell.invoke(subcommand, self.words, rest, &context));
         }
         if let Some(module) = self.value_of(Role::Module) {
             return self.run_module(module, shell, &context);
@@ -109,17 +109,23 @@ impl<'a> Invocation<'a> {
     }
 
     /// How it goes through the folder `root`.
-    pub fn walk(&self, root: String, context: &Context) -> Walk {
+    pub fn walk(&self, root: String, context: &Context, earlier: &Earlier) -> Walk {
         let opened: BTreeSet<&Skip> = self.modes.iter().flat_map(|mode| &mode.opens).collect();
-        let skips = self.program.skips.iter().filter(|it| !opened.contains(it));
-        let filters = self
-            .values()
-            .flat_map(|(role, word)| filters(role, &word.text));
+        let is_stale = |skip: &Skip| {
+            earlier.changed_ignores && matches!(skip, Skip::GitIgnored | Skip::SearchIgnored)
+        };
+        let skips = self.program.skips.iter();
+        let skips = skips.filter(|it| !opened.contains(it) && !is_stale(it));
+        // tar's patterns apply only to the operands after them.
+        let is_tar = self.program.style == FlagStyle::Tar;
+        let flags = self.arguments.flags.iter();
+        let flags = flags.filter(|flag| !is_tar || flag.position == 0);
+        let filters = flags.filter_map(|flag| Some(filters(flag.role, &flag.value.as_ref()?.text)));
         Walk {
             root,
             base: context.folder.clone(),
             skips: skips.copied().collect(),
-            filters: filters.collect(),
+            filters: filters.flatten().collect(),
             ..Walk::default()
         }
     }
@@ -220,7 +226,10 @@ impl<'a> Invocation<'a> {
 
     fn follow_word(&self, role: Role, word: &Word, shell: &mut Shell<'_, '_>, context: &Context) {
         match role {
-            Role::Tree => shell.read_tree(word, context, |root| self.walk(root, context)),
+            Role::Tree => {
+                let walk = self.walk(String::new(), context, &shell.earlier);
+                shell.read_tree(word, context, walk);
+            }
             Role::Destination => self.copy_to(word, shell, context),
             Role::Write if matches!(context.input, Output::Text(_)) => {
                 shell.apply(role, word, self.words, context);
@@ -235,7 +244,7 @@ impl<'a> Invocation<'a> {
         let Some(target) = shell.place_written(destination, context) else {
             return;
         };
-        let is_folder = shell.effects.is_folder(&target) && !shell.earlier.removed_a_folder;
+        let is_folder = shell.effects.is_folder(&target) && !shell.earlier.changed_a_folder;
         let sources = self.operands.iter();
         for (role, source) in sources.filter(|(role, _)| *role != Role::Destination) {
             let placed = path::absolute(context.folder.as_deref(), &source.text);
@@ -251,7 +260,7 @@ impl<'a> Invocation<'a> {
             let is_inside = is_folder || shell.effects.kind(&target) != Answer::File;
             let written = [(spills || is_renamed, &target), (is_inside, &inside)];
             for (_, file) in written.into_iter().filter(|(may_be, _)| *may_be) {
-                shell.effects.write(file, change);
+                shell.change(file, change);
                 if *role == Role::Link {
                     let link = Context::new(Some(path::parent(file).into()));
                     shell.link(source, &link);

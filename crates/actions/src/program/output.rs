@@ -146,10 +146,12 @@ impl Invocation<'_> {
                     .extend(names.filter(|name| !name.starts_with('.')));
             } else if shell.effects.is_folder(&root) {
                 (self.prints() == Prints::Files).then_some(())?;
-                search.folders.push((shown, self.walk(root, context)));
+                search
+                    .folders
+                    .push((shown, self.walk(root, context, &shell.earlier)));
             } else if *role == Role::Name && shown.contains('*') {
                 // A git pathspec matches at any depth.
-                let mut walk = self.walk(context.folder.clone()?, context);
+                let mut walk = self.walk(context.folder.clone()?, context, &shell.earlier);
                 let last = path::name(&shown).rsplit('*').next()?;
                 walk.filters
                     .push(crate::Filter::Include(format!("*{last}")));

@@ -12,8 +12,8 @@ use crate::{Answer, Walk, patch, path};
 const UNPLACED: &str = "a path, or the folder that it starts from, is not known";
 const STREAMS: [&str; 5] = ["-", "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty"];
 const SOURCES: [&str; 4] = ["/dev/stdin", "/dev/zero", "/dev/random", "/dev/urandom"];
-/// Bash opens a connection for these, and the rest lead to whatever a process has open.
-const NOT_FILES: [&str; 4] = ["/dev/tcp/", "/dev/udp/", "/dev/fd/", "/proc/self/"];
+/// Bash or awk opens a connection for the first three, and the rest lead to whatever a process has open.
+const NOT_FILES: [&str; 5] = ["/dev/tcp/", "/dev/udp/", "/inet", "/dev/fd/", "/proc/self/"];
 
 impl Shell<'_, '_> {
     /// Adds the actions of `word`, which is one of `words`.
@@ -160,7 +160,7 @@ impl Shell<'_, '_> {
                 .map(without_flag)
                 .filter(|it| !it.is_empty())
             {
-                if part.contains(['/', '.', '~']) || (part == text && self.exists(part, context)) {
+                if self.looks_like_path(part, text, context) {
                     let file = Word::exact(part);
                     self.apply(Role::Edit, &file, &[], context);
                 }
@@ -168,11 +168,21 @@ impl Shell<'_, '_> {
         }
     }
 
+    fn looks_like_path(&mut self, part: &str, whole: &str, context: &Context) -> bool {
+        let top = part
+            .strip_prefix('/')
+            .and_then(|rest| rest.split('/').next());
+        match top {
+            // In a phrase such as a test's name, `/api/users` is more likely a route.
+            Some(top) if whole.contains(' ') => self.exists(&format!("/{top}"), context),
+            _ => part.contains(['/', '.', '~']) || (part == whole && self.exists(part, context)),
+        }
+    }
+
     pub(super) fn run_code(&mut self, file: &Word, words: &[Word], context: &Context) {
-        // `sh +x` is a flag.
         let named = file
             .text_if(Certainty::Listed)
-            .filter(|it| !it.starts_with(['-', '+']));
+            .filter(|it| !it.starts_with('-'));
         let named = named.filter(|it| !it.contains(':'));
         let Some(path) = named.and_then(|_| self.place(file, context)) else {
             return Run::not_understood(words, "the code that is run is not known", self.effects);
@@ -202,21 +212,16 @@ impl Shell<'_, '_> {
     }
 
     fn read_all(&mut self, word: &Word, context: &Context) {
-        self.read_tree(word, context, |root| Walk {
-            root,
+        let walk = Walk {
             skips: [Skip::Links].into(),
             ..Walk::default()
-        });
+        };
+        self.read_tree(word, context, walk);
     }
 
-    pub(super) fn read_tree(
-        &mut self,
-        word: &Word,
-        context: &Context,
-        walk: impl FnOnce(String) -> Walk,
-    ) {
+    pub(super) fn read_tree(&mut self, word: &Word, context: &Context, walk: Walk) {
         if let Some(root) = self.place_read(word, context) {
-            self.effects.read_tree(walk(root));
+            self.effects.read_tree(Walk { root, ..walk });
         }
     }
 
@@ -228,10 +233,14 @@ impl Shell<'_, '_> {
         let Some(path) = self.place_written(word, context) else {
             return;
         };
-        let kind = self.effects.kind(&path);
-        change.recursive &= kind != Answer::File;
-        self.earlier.removed_a_folder |= kind == Answer::Folder && change.delete;
-        self.effects.write(&path, change);
+        change.recursive &= self.effects.kind(&path) != Answer::File;
+        self.change(&path, change);
+    }
+
+    pub(super) fn change(&mut self, path: &str, change: Change) {
+        self.earlier.changed_a_folder |= self.effects.is_folder(path);
+        self.earlier.changed_ignores |= path.ends_with("ignore");
+        self.effects.write(path, change);
     }
 
     fn place_read(&mut self, word: &Word, context: &Context) -> Option<String> {

@@ -8,6 +8,9 @@ use crate::effects::Effects;
 use crate::shell::{Certainty, Word};
 use crate::{UNKNOWN, path};
 
+/// How many words count as one step of a call's work.
+const WORDS_PER_STEP: usize = 4;
+
 pub struct Run<'a> {
     words: &'a [Word],
     /// The program and its subcommands, under their usual names.
@@ -32,6 +35,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn add_to(self, effects: &mut Effects<'_>) {
+        if !effects.spend(self.words.len() / WORDS_PER_STEP) {
+            return;
+        }
         if self.class == Class::Unknown {
             return Self::not_understood(self.words, "what the command does is not known", effects);
         }
@@ -47,8 +53,10 @@ impl<'a> Run<'a> {
     }
 
     pub fn not_understood(words: &[Word], why: &'static str, effects: &mut Effects<'_>) {
-        let arguments = named(words).chain([(UNKNOWN, why.into())]);
-        effects.add(ActionKind::Run, arguments.collect());
+        if effects.spend(words.len() / WORDS_PER_STEP) {
+            let arguments = named(words).chain([(UNKNOWN, why.into())]);
+            effects.add(ActionKind::Run, arguments.collect());
+        }
     }
 }
 

@@ -107,6 +107,7 @@ fn skip_until(text: &mut Text<'_>, delimiter: char) -> Option<()> {
     loop {
         match text.next()? {
             '\\' => _ = text.next(),
+            '\n' => return None,
             c if c == delimiter => return Some(()),
             _ => {}
         }
@@ -119,6 +120,7 @@ fn skip_pattern(text: &mut Text<'_>, delimiter: char) -> Option<()> {
         match text.next()? {
             c if c == delimiter => return Some(()),
             '\\' => _ = text.next(),
+            '\n' => return None,
             '[' => skip_set(text)?,
             _ => {}
         }
@@ -131,6 +133,7 @@ fn skip_set(text: &mut Text<'_>) -> Option<()> {
     loop {
         match text.next()? {
             ']' => return Some(()),
+            '\n' => return None,
             '[' => {
                 if let Some(mark) = text.next_if(|c| ":.=".contains(*c)) {
                     text.find(|c| *c == mark)?;

@@ -39,8 +39,14 @@ impl Invocation<'_> {
     fn run_with_input(&self, words: &[Word], shell: &mut Shell<'_, '_>, mut context: Context) {
         let input = std::mem::take(&mut context.input);
         let Some(placeholder) = self.value_of(Role::Placeholder) else {
-            let words = [words, &shell.words_of(&input)].concat();
-            shell.run(&words, &context);
+            let mut added = shell.words_of(&input);
+            // They may be shared out among several runs.
+            if added.len() > 1 {
+                for word in added.iter_mut().filter(|it| it.known().is_some()) {
+                    word.certainty = Certainty::Listed;
+                }
+            }
+            shell.run(&[words, &added].concat(), &context);
             return;
         };
         let lines = shell.lines_of(&input);
@@ -70,7 +76,7 @@ impl Invocation<'_> {
         let name = module.known().unwrap_or_default();
         let rest = self.arguments.rest;
         if let Some(described) = shell.describe(&format!("python -m {name}")) {
-            return shell.invoke(described, self.words, rest, context);
+            return shell.nested(|shell| shell.invoke(described, self.words, rest, context));
         }
         let top = name
             .split('.')

@@ -70,7 +70,7 @@ impl Shell<'_, '_> {
             .folder
             .as_ref()
             .is_some_and(|it| self.effects.is_folder(it));
-        if exists && !self.earlier.removed_a_folder {
+        if exists && !self.earlier.changed_a_folder {
             return Some(Flow {
                 succeeded: after.into(),
                 failed: States::default(),

@@ -68,6 +68,16 @@ impl Shell<'_, '_> {
             return (Flow::either(assigned), Output::Unknown);
         }
         if let Some(flow) = self.builtin(&words, &state) {
+            if !context.variables.is_empty() {
+                self.doubt("a variable is set for a shell built-in");
+            }
+            let mut items = command.suffix.iter().flat_map(|suffix| &suffix.0);
+            let may_be_skipped = command.prefix.is_some() || items.any(may_fail);
+            let flow = if may_be_skipped {
+                flow.or_skipped(state)
+            } else {
+                flow
+            };
             return (flow, Output::Unknown);
         }
         context.input = streams.input;
@@ -206,5 +216,14 @@ impl Shell<'_, '_> {
             .map(|it| it.replace("\\\n", ""))
             .collect();
         self.value(&joined.join("\\\\"), Quoting::Document, state)
+    }
+}
+
+/// Whether it is a redirection that the shell may be unable to make.
+fn may_fail(item: &Item) -> bool {
+    match item {
+        Item::IoRedirect(IoRedirect::File(_, _, Target::Filename(file))) => file.value != PIPE,
+        Item::IoRedirect(_) => true,
+        Item::Word(_) | Item::AssignmentWord(..) | Item::ProcessSubstitution(..) => false,
     }
 }

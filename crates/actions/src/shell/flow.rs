@@ -46,6 +46,9 @@ impl Shell<'_, '_> {
         let mut flow = Flow::either(states.clone());
         for item in lists.iter().flat_map(|list| &list.0) {
             let before = flow.states();
+            if !self.effects.spend(1) {
+                return Flow::default();
+            }
             let after = self.branch(before.clone(), &states, |it, from| it.chain(&item.0, from));
             flow = match item.1 {
                 SeparatorOperator::Sequence => after,
@@ -89,6 +92,9 @@ impl Shell<'_, '_> {
     fn pipeline(&mut self, pipeline: &Pipeline, state: State) -> (Flow, Output) {
         let (mut flow, mut output) = (Flow::either(state.clone()), Output::Unknown);
         for command in &pipeline.seq {
+            if !self.effects.spend(state.weight()) {
+                break;
+            }
             (flow, output) = self.command(command, state.clone(), output);
         }
         if pipeline.seq.len() > 1 {
@@ -103,7 +109,12 @@ impl Shell<'_, '_> {
             Command::Simple(simple) => return self.simple(simple, state, input),
             Command::Compound(compound, redirects) => {
                 let input = self.redirect_all(redirects.as_ref(), input, &mut state);
-                self.nested(|shell| shell.compound(compound, state, &input))
+                let flow = self.nested(|shell| shell.compound(compound, state.clone(), &input));
+                if redirects.is_some() {
+                    flow.or_skipped(state)
+                } else {
+                    flow
+                }
             }
             Command::ExtendedTest(test, redirects) => {
                 self.redirect_all(redirects.as_ref(), input, &mut state);

@@ -71,6 +71,9 @@ fn substitution<'t>(
 ) -> Option<Option<(Substitution, &'t str)>> {
     Some(if let Some(rest) = text.strip_prefix("$((") {
         let (expression, after) = rest.split_at_checked(closing(rest)?)?;
+        // After a `<<` on the same line, the tokenizer moves an expansion's contents out of it.
+        let expression =
+            Some(expression).filter(|it| !it.trim_matches(['(', ')', ' ']).is_empty())?;
         let arithmetic = Substitution::Arithmetic(expression.into());
         Some((arithmetic, after.strip_prefix("))")?))
     } else if let Some(rest) = text.strip_prefix("$(") {

@@ -43,7 +43,9 @@ pub struct Shell<'s, 'e> {
 pub struct Earlier {
     /// Files whose text the line itself supplies.
     pub authored: BTreeSet<String>,
-    pub removed_a_folder: bool,
+    /// It may be gone, or closed to `cd`.
+    pub changed_a_folder: bool,
+    pub changed_ignores: bool,
     pub made_a_link: bool,
     pub switched_branch: bool,
 }

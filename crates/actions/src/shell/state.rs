@@ -30,6 +30,12 @@ impl State {
         }
     }
 
+    /// What copying it counts as, in steps of a call's work.
+    pub fn weight(&self) -> usize {
+        let bytes: usize = self.variables.values().map(|it| it.text.len() + 64).sum();
+        1 + (bytes + self.pushed.len() * 64) / 1024
+    }
+
     /// What holds in both states.
     fn common(mut self, other: Self) -> Self {
         if self.folder != other.folder {
@@ -130,6 +136,14 @@ impl Flow {
         Self {
             succeeded: self.succeeded.or(other.succeeded),
             failed: self.failed.or(other.failed),
+        }
+    }
+
+    /// A command does not run at all if one of its redirections fails.
+    pub fn or_skipped(self, before: State) -> Self {
+        Self {
+            failed: self.failed.or(before.into()),
+            ..self
         }
     }
 

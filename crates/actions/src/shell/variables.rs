@@ -13,7 +13,8 @@ static BUILT_IN: LazyLock<Option<declaration::Variables>> =
 
 impl<'e> Shell<'_, 'e> {
     pub(super) fn variable(&mut self, name: &str, state: &State) -> Word {
-        if let Some(value) = state.variables.get(name) {
+        // The shell sets `_` after every command.
+        if let Some(value) = state.variables.get(name).filter(|_| name != "_") {
             return value.clone();
         }
         let value = match name {

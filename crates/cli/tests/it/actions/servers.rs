@@ -1,0 +1,114 @@
+//! The policies for MCP servers.
+
+use super::Project;
+
+const DATABASE: &str = "shipped:read-only-database";
+
+#[test]
+fn a_folder_cannot_be_moved_with_a_secret_in_it() {
+    Project::new().expect(
+        "shipped:filesystem",
+        r#"
+        deny:no-secrets move_file {"source": "$ROOT/config", "destination": "$ROOT/docs/config"}
+        hold:change-files move_file {"source": "$ROOT/src", "destination": "$ROOT/lib"}
+        deny:no-secrets read_text_file {"path": "$ROOT/innocent.txt"}
+        allow list_directory {"path": "$ROOT/config"}
+        deny list_directory {"path": "$ROOT/outside"}
+    "#,
+    );
+}
+
+#[test]
+fn every_path_and_word_of_a_git_tool_is_checked() {
+    let project = Project::new();
+    project.0.write("deploy/prod.key", "");
+    project.expect(
+        "shipped:git",
+        r#"
+        allow git_add {"repo_path": ".", "files": ["src", "config"]}
+        allow git_add {"repo_path": "src", "files": ["../README.md"]}
+        deny git_add {"repo_path": ".", "files": ["README.md", "../other/README.md"]}
+        deny:no-secrets git_add {"repo_path": ".", "files": ["deploy"]}
+        deny:no-secrets git_add {"repo_path": "src", "files": ["../.env"]}
+        hold:stage-by-pattern git_add {"repo_path": ".", "files": [".e*"]}
+        deny git_status {"repo_path": "../other"}
+        deny:no-options git_show {"repo_path": ".", "revision": "--output=x.txt"}
+    "#,
+    );
+}
+
+#[test]
+fn a_read_only_database_refuses_every_kind_of_write() {
+    Project::new().expect(
+        DATABASE,
+        r#"
+        deny ? WITH d AS (DELETE FROM t RETURNING id) SELECT * FROM d
+        deny ? WITH d AS (SELECT 1) UPDATE t SET a = 1
+        deny ? SELECT 1; DELETE FROM t
+        deny ? SELECT 1; SELECT 2
+        deny ? SELECT * INTO copy FROM t
+        deny ? SELECT * FROM (SELECT * FROM t FOR UPDATE) AS locked
+        deny ? EXPLAIN ANALYZE INSERT INTO t VALUES (1)
+        deny ? SELECT nextval('ids')
+        deny ? SELECT * FROM pg_read_file('/etc/hosts')
+        deny ? SELECT * FROM t, LATERAL pg_sleep(9)
+        deny ? SELECT a FROM t ORDER BY set_config('a', 'b', false)
+        deny ? SELECT count(*) FILTER (WHERE pg_sleep(9) IS NULL) FROM t
+        deny ? SELECT other.count(a) FROM t
+        deny ? SELECT '\'; DELETE FROM t; --'
+        deny ? SELECT 1 /* /* */ ; DELETE FROM t -- */
+        deny ? COPY t TO PROGRAM 'id'
+        deny ? SET ROLE admin
+        deny ? DROP TABLE t
+        deny ? SELEC 1
+        deny ? ;
+    "#,
+    );
+}
+
+#[test]
+fn literals_comments_and_function_names_are_not_statements() {
+    Project::new().expect(
+        DATABASE,
+        "
+        allow ? SELECT replace(note,'a','b') FROM t WHERE note = 'please update; thanks'
+        allow ? WITH recent AS (SELECT * FROM t) SELECT * FROM recent UNION ALL SELECT * FROM u;
+        allow ? SELECT 1 -- ; DELETE FROM t
+        allow ? select Count(*), date_trunc('day', at), rank() OVER (ORDER BY at) FROM t GROUP BY 2
+        allow ? SELECT data->>'a', ceil(n), extract(year FROM at), trim(s) FROM t WHERE id = ANY($1)
+        allow ? EXPLAIN ANALYZE SELECT * FROM generate_series(1, 3)
+    ",
+    );
+}
+
+#[test]
+fn every_table_in_a_statement_is_found() {
+    let project = Project::new();
+    let policy = "version = 1
+        include = ['read-only-database']
+        rule = [{ id = 'orders', effect = 'deny', action = 'query', args.tables.some.none_of = ['orders'] }]";
+    project.0.write("../orders.toml", policy);
+    project.expect(
+        "../orders.toml",
+        r#"
+        allow ? SELECT * FROM ORDERS o JOIN "orders" p ON o.id = p.id
+        allow ? WITH payroll AS (SELECT * FROM orders), b AS (SELECT * FROM payroll) SELECT * FROM b
+        allow ? WITH RECURSIVE n AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT * FROM n
+        deny:orders ? SELECT * FROM orders, payroll
+        deny:orders ? SELECT (SELECT max(pay) FROM payroll) FROM orders
+        deny:orders ? SELECT id FROM orders EXCEPT SELECT id FROM payroll
+        deny:orders ? SELECT * FROM orders UNION TABLE payroll
+        deny:orders ? SELECT * FROM orders LIMIT (SELECT count(*) FROM payroll)
+        deny:orders ? SELECT * FROM "ORDERS"
+        deny:orders ? SELECT * FROM hr.orders
+        deny:orders ? WITH payroll AS (SELECT * FROM payroll) SELECT * FROM payroll
+        deny:orders ? WITH a AS (SELECT * FROM payroll), payroll AS (SELECT 1) SELECT * FROM a
+        deny:orders ? SELECT * FROM (WITH payroll AS (SELECT 1) SELECT * FROM payroll) a, payroll
+        deny:orders ? WITH "PAYROLL" AS (SELECT 1) SELECT * FROM PAYROLL
+        deny ? SELECT * FROM (TABLE payroll) AS p
+        deny ? SELECT * FROM ONLY payroll
+        deny ? WITH "only" AS (SELECT 1) SELECT * FROM ONLY payroll
+        deny ? WITH "table" AS (SELECT 1) SELECT * FROM (TABLE payroll) AS p
+    "#,
+    );
+}
