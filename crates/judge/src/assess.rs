@@ -221,9 +221,11 @@ impl<'a> Brief<'a> {
                 .chain(links.clone())
                 .for_each(|authority| assessment.absorb(authority.assess(subject, paths)));
         }
-        objection
-            .into_iter()
-            .for_each(|hold| assessment.verdict.tighten(hold));
+        // On a tie the built-in reason leads: a rule that could not be tested is only its echo.
+        if let Some(mut hold) = objection {
+            hold.tighten(assessment.verdict);
+            assessment.verdict = hold;
+        }
         if assessment.verdict.effect == Effect::Deny {
             return assessment.verdict.into();
         }
