@@ -1,0 +1,75 @@
+//! `serve`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use miette::{IntoDiagnostic, Result, bail};
+use portcullis_gate::{Gate, GateOptions, PolicyFile};
+use portcullis_proxy::service::access::Keys;
+use portcullis_proxy::service::{self, Config};
+use serde_json::json;
+
+use crate::options::Global;
+use crate::output::{self, Exit};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address and port. One that is not loopback needs TLS [default: 127.0.0.1:8787]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// The policy file, or `shipped:NAME`. Edits take effect at once
+    #[arg(long, value_name = "FILE", required_unless_present = "config")]
+    policy: Option<PathBuf>,
+    /// The configuration file. Flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A `tools/list` result, against which the calls of the decisions API are checked
+    #[arg(long, value_name = "FILE")]
+    tools: Option<PathBuf>,
+    /// `$PROJECT` in the policy [default: the working folder]
+    #[arg(long, value_name = "DIR")]
+    project: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let mut config = match &self.config {
+            Some(path) => Config::read(path).into_diagnostic()?,
+            None => Config::default(),
+        };
+        config.listen = self.listen.or(config.listen);
+        config.tools = self.tools.or(config.tools);
+        let Some(policy) = self.policy.or(config.policy.clone()) else {
+            bail!("give `--policy`, or `policy` in the configuration");
+        };
+        let options = GateOptions {
+            project: self.project.or(config.project.clone()),
+            ..GateOptions::new("serve")
+        };
+        let gate = Gate::open(global.home()?, PolicyFile::open(policy), options);
+        let gate = gate.into_diagnostic()?;
+        let has_keys = !Keys::of(gate.home()).list().into_diagnostic()?.is_empty();
+
+        // The service is of use whether or not anybody reads this.
+        let listening = |url: &str| {
+            let _ = if global.json {
+                output::json(&json!({ "url": url }))
+            } else if has_keys {
+                output::line(format_args!("Listening on {url}"))
+            } else {
+                output::line(format_args!(
+                    "Listening on {url}\nEvery caller needs a key: portcullis access issue --agent NAME"
+                ))
+            };
+        };
+        service::run(Arc::new(gate), config, listening).into_diagnostic()?;
+        Ok(Exit::Yes)
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.replacen("localhost:", "127.0.0.1:", 1)
+        .parse()
+        .map_err(|_| "give an IP address and a port, such as 127.0.0.1:8787")
+}

@@ -1,0 +1,129 @@
+//! The gate as an HTTP service. Its runtime starts only in [`run`].
+
+pub mod access;
+mod auth;
+mod config;
+mod decisions;
+mod error;
+mod guard;
+mod listener;
+mod log;
+mod mount;
+mod routes;
+mod waiting;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+pub use auth::Caller;
+pub use config::{Config, Limits};
+pub use error::{Rejection, ServiceError};
+pub use log::{Level, Log};
+use portcullis_gate::Gate;
+use portcullis_schema::Catalogue;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use self::access::Keys;
+use self::listener::Listener;
+use self::waiting::Waiting;
+
+/// What all of a service's requests share.
+pub struct Service {
+    /// Its methods block: call them through [`blocking`].
+    pub gate: Arc<Gate>,
+    /// The settings.
+    pub config: Config,
+    /// Where events go.
+    pub log: Log,
+    /// Changes after each reload of the policy.
+    pub reloads: watch::Receiver<()>,
+    draining: watch::Receiver<bool>,
+    keys: Keys,
+    catalogue: Option<Catalogue>,
+    waiting: Waiting,
+}
+
+impl Service {
+    /// Completes once the service has begun to stop. Streams and waits should then end.
+    pub async fn draining(&self) {
+        // A sender that has gone means the same.
+        let _ = self.draining.clone().wait_for(|draining| *draining).await;
+    }
+}
+
+/// Serves until SIGINT or SIGTERM, and then lets the requests in flight finish. `listening` is
+/// given the service's URL once it takes connections.
+pub fn run(
+    gate: Arc<Gate>,
+    config: Config,
+    listening: impl FnOnce(&str),
+) -> Result<(), ServiceError> {
+    let log = Log::start()?;
+    let (reloaded, reloads) = watch::channel(());
+    let _watch = gate.watch(move |_| reloaded.send_replace(()))?;
+    let (drain, draining) = watch::channel(false);
+    let service = Arc::new(Service {
+        keys: Keys::of(gate.home()),
+        catalogue: config.catalogue()?,
+        waiting: Waiting::default(),
+        gate,
+        config,
+        log,
+        reloads,
+        draining,
+    });
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let served = runtime.block_on(serve(&service, &drain, listening));
+    runtime.shutdown_timeout(service.config.limits.drain);
+    let flushed = service.gate.flush();
+    service.log.flush();
+    served.and(flushed.map_err(Into::into))
+}
+
+async fn serve(
+    service: &Arc<Service>,
+    drain: &watch::Sender<bool>,
+    listening: impl FnOnce(&str),
+) -> Result<(), ServiceError> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let listener = Listener::bind(&service.config).await?;
+    let router = routes::router(service).await?;
+    let url = url(&service.config, listener.address()?);
+    service
+        .log
+        .write(Level::Info, "listening", json!({ "url": url }));
+    listening(&url);
+
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        service.log.write(Level::Info, "draining", json!({}));
+        drain.send_replace(true);
+    };
+    tokio::join!(stop, listener.serve(service, router));
+    Ok(())
+}
+
+fn url(config: &Config, address: SocketAddr) -> String {
+    let scheme = if config.tls.is_some() {
+        "https"
+    } else {
+        "http"
+    };
+    format!("{scheme}://{address}")
+}
+
+/// Does work that may wait for the disk, on a thread where that delays no other request.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Rejection> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Rejection::Unavailable("the gate failed while handling the request".into()))
+}
