@@ -1,0 +1,113 @@
+//! The hook's only dealings with the gate.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use portcullis_gate::{
+    Decision, Desk, Gate, GateError, GateOptions, Held, Home, PolicyFile, Proposal,
+};
+use portcullis_gate_core::Call;
+use portcullis_receipt::event::Status;
+use serde_json::json;
+
+use super::answer::Answer;
+use super::deadline::Deadline;
+use super::payload::{Fault, Request};
+use super::{DEADLINE, Hook};
+
+/// How often a waiting hook looks whether the console is still open.
+const CONSOLE_CHECK: Duration = Duration::from_millis(500);
+
+pub(super) struct Enforcer<'a> {
+    hook: &'a Hook,
+    gate: Gate,
+}
+
+impl<'a> Enforcer<'a> {
+    pub fn open(hook: &'a Hook, home: Home, project: Option<PathBuf>) -> Result<Self, GateError> {
+        let options = GateOptions {
+            label: Some(hook.host.name().into()),
+            // An empty path names no folder. With none at all, the hook's own would count.
+            project: Some(project.unwrap_or_default()),
+            ..GateOptions::new("hook")
+        };
+        let gate = Gate::open(home, PolicyFile::open(&hook.policy), options)?;
+        Ok(Self { hook, gate })
+    }
+
+    /// A hold goes to an open console, else to the host's prompt if `host_asks`, else back to the agent.
+    pub fn decide(&self, request: Request, host_asks: bool, deadline: &Deadline) -> Answer {
+        let attended = self.gate.home().is_attended();
+        let proposal = Proposal {
+            may_delegate: host_asks && !attended,
+            outcome_key: Some(request.key),
+            ..Proposal::new(self.by_agent(request.call))
+        };
+        let decision = match self.gate.decide(proposal) {
+            Decision::Hold(held) if attended && !held.delegated => self.wait(held, deadline),
+            decided => decided,
+        };
+        match decision {
+            Decision::Allow(permit) => {
+                // The host runs the call, and another run of the hook reports how it ended.
+                drop(permit.release());
+                Answer::Pass
+            }
+            Decision::Hold(held) => Answer::held(&held),
+            Decision::Deny(denial) => Answer::denied(&denial),
+        }
+    }
+
+    fn wait(&self, mut held: Held, deadline: &Deadline) -> Decision {
+        deadline.reset(self.hook.hold_wait.saturating_add(DEADLINE));
+        let started = Instant::now();
+        while let Some(left) = self.hook.hold_wait.checked_sub(started.elapsed())
+            && self.gate.home().is_attended()
+        {
+            match self.gate.wait(held, left.min(CONSOLE_CHECK)) {
+                Decision::Hold(still) => held = still,
+                decided => return decided,
+            }
+        }
+        // An answer may have been given just before the console closed.
+        self.gate.wait(held, Duration::ZERO)
+    }
+
+    /// Denies a payload that is no call, with a receipt.
+    pub fn refuse(&self, fault: &Fault) -> Answer {
+        let call = self.by_agent(Call::method("hook", json!({})));
+        let reason = format!("the hook's input cannot be used: {fault}");
+        Answer::denied(&self.gate.refuse(call, &reason))
+    }
+
+    pub fn report(&self, key: &str, status: Status) -> Result<bool, GateError> {
+        self.gate.report(key, status)
+    }
+
+    fn by_agent(&self, call: Call) -> Call {
+        let agent = self.hook.agent.as_deref().unwrap_or(self.hook.host.name());
+        Call {
+            agent: agent.into(),
+            ..call
+        }
+    }
+}
+
+/// Whether a proxy for this server runs now, and the server has offered a tool by one of these names.
+pub(super) fn is_served(
+    home: &Home,
+    server: &str,
+    policy: &str,
+    spellings: &[String],
+) -> Result<bool, GateError> {
+    let desk = Desk::open(home.clone())?;
+    let name = format!("proxy {server}");
+    let enforcers = desk.enforcers(policy)?;
+    let is_running = enforcers.iter().any(|it| it.name == name && it.pid != 0);
+    let is_offered = |tool: &String| {
+        desk.store()
+            .pin(server, tool)
+            .is_ok_and(|pin| pin.is_some())
+    };
+    Ok(is_running && spellings.iter().any(is_offered))
+}
