@@ -109,11 +109,20 @@ impl Session {
                 next_frame = Some(drawn_at + FRAME);
             }
             if is_urgent || next_frame.is_some_and(|due| Instant::now() >= due) {
-                self.screen.draw(&self.state)?;
+                self.draw()?;
                 (drawn_at, next_frame) = (Instant::now(), None);
             }
         }
         Err(ConsoleError::SourceEnded)
+    }
+
+    /// The size is asked for each time, since no event tells of a change made while the editor ran.
+    fn draw(&mut self) -> io::Result<()> {
+        let size = self.screen.terminal.size()?;
+        if size != self.state.size {
+            self.handle(Input::Terminal(Event::Resize(size.width, size.height)))?;
+        }
+        self.screen.draw(&self.state)
     }
 
     /// False once the operator has quit.
@@ -142,8 +151,6 @@ impl Session {
         let result = work();
         self.screen.terminal = take_terminal()?;
         drop(turn);
-        let (columns, rows) = terminal::size()?;
-        self.handle(Input::Terminal(Event::Resize(columns, rows)))?;
         Ok(result)
     }
 }

@@ -87,7 +87,7 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
                 ("REASON", Fill(9)),
             ],
             lines: shown(&state.stream.rows, top, height, |it| receipt(it, state)),
-            if_empty: if state.stream.is_loading {
+            if_empty: if state.stream.is_loading || state.stream.filter.keeps_all() {
                 ""
             } else {
                 "Nothing matches. Esc clears the search."

@@ -21,6 +21,10 @@ use crate::words::{count, span};
 /// Draws the whole console.
 pub fn draw(state: &State, frame: &mut Frame<'_>) {
     let screen = frame.area();
+    // The terminal can be resized at any moment, and the state hears of it later.
+    if screen.as_size() != state.size {
+        return;
+    }
     if state.is_too_small() {
         let (columns, rows) = LEAST_SIZE;
         let plea = format!("The console needs {columns} columns and {rows} rows.");

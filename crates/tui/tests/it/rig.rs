@@ -180,7 +180,7 @@ pub struct Screen {
     source: Source,
     updates: Receiver<Update>,
     clock: Clock,
-    size: Size,
+    pub size: Size,
     unanswered: usize,
     pub bells: usize,
     pub edits: Vec<Edit>,

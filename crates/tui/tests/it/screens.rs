@@ -57,3 +57,11 @@ fn no_size_of_terminal_breaks_a_screen() {
         }
     }
 }
+
+#[test]
+fn a_terminal_that_shrinks_before_the_console_hears_of_it_is_not_overrun() {
+    let (_rig, mut screen) = a_morning();
+    screen.size = (30, 8).into();
+    assert_eq!(screen.text().trim(), "");
+    screen.resize(30, 8).shows("The console needs");
+}
