@@ -9,7 +9,7 @@ import pyte
 from harness import POLICIES
 from terminal import Terminal
 
-COLUMNS, ROWS = 116, 32
+COLUMNS, ROWS = 116, 34
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 18, 14
 BACKGROUND = "#14171c"
 PALETTE = {"default": "#d5d9e0", "cd0000": "#f2665f", "00cd00": "#5fc46f"}
@@ -73,6 +73,7 @@ def test_draw_the_picture(gate, connect, project):
         pay(STRANGER, 9500, "Safe account")
         pay(STRANGER, 450, "Safe account")
         console.wait_for("amount: 450").wait_for("1 held  3 denied")
+        time.sleep(0.5)  # For the rest of that frame.
         (POLICIES.parent / "docs" / "console.svg").write_text(svg(console.screen))
 
 

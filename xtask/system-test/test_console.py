@@ -98,3 +98,18 @@ def test_resizing_the_mouse_and_no_color(gate, no_color):
         screen.wait_for("The console needs").resize(120, 30)
         screen.wait_for("S stop all").press("\x1b[<0;13;1M").wait_for("No call is waiting")
         assert bool(re.search(rb"\x1b\[[34]8;", screen.output)) == (not no_color)
+
+
+def test_a_reload_shows_what_it_lets_through_and_which_claim_it_breaks(gate):
+    def payments_up_to(most):
+        rule = f"id = 'small', effect = 'allow', tool = 'pay', args.amount.max = {most}"
+        claim = "id = 'large', tool = 'pay', args.amount.above = 500, at_least = 'hold'"
+        gate.write_policy(f"version = 1\nrule = [{{ {rule} }}]\nclaim = [{{ {claim} }}]\n")
+
+    payments_up_to(500)
+    with console(gate) as screen:
+        screen.wait_for("Live").press("3").wait_for("1/1 proven").resize(120, 50)
+        payments_up_to(900)
+        screen.wait_for("refuted large").wait_for("looser").wait_for('such as {"')
+        payments_up_to(100)
+        screen.wait_for("1/1 proven").wait_for("nothing")
