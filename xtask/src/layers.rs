@@ -11,6 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["prover"],
     &["store"],
     &["gate"],
+    &["remote"],
     &["proxy", "hooks", "merge", "tui"],
     &["cli"],
 ];

@@ -7,7 +7,8 @@ use portcullis_capability::{Chain, Credential, Possession, Refusal, Token};
 use portcullis_gate_core::signing::PublicKey;
 use portcullis_gate_core::{Call, Digest};
 
-use crate::{Gate, Site, Snapshot};
+use crate::ledger::Ledger;
+use crate::{Gate, GateError, Site, Snapshot};
 
 /// How many verified chains a gate remembers.
 const CACHED_CHAINS: usize = 4096;
@@ -33,6 +34,11 @@ impl Presented {
             },
             Self::from,
         )
+    }
+
+    /// The chain whose key its holder has shown. It may have expired, or been revoked.
+    pub fn proven(&self) -> Result<&Arc<Chain>, &Refusal> {
+        self.chain.as_ref()
     }
 
     /// The chain, if its issuer is pinned by this policy or is the home's own.
@@ -81,7 +87,32 @@ impl Gate {
         }
     }
 
-    fn verified(&self, token: &str) -> Result<Arc<Chain>, Refusal> {
+    /// For a request that is not itself a decision: uses up its proof, and checks that every link
+    /// is in force. The capability can then go with any number of calls.
+    pub fn admit(&self, presented: &mut Presented) -> Result<Result<(), Refusal>, GateError> {
+        let chain = presented.chain(&self.policy(), &self.site);
+        let (chain, possession) = match (chain, presented.possession.take()) {
+            (Ok(chain), Some(possession)) => (chain, possession),
+            (Ok(_), None) => return Ok(Err(Refusal::Unproven)),
+            (Err(refusal), _) => return Ok(Err(refusal)),
+        };
+        self.committer.run(move |ledger| {
+            // Each call's own decision checks the audience.
+            let links = || chain.links().iter();
+            let audience = links().find_map(|link| link.terms.audience.as_deref());
+            let mut revoked = Vec::new();
+            for link in links() {
+                revoked.extend(ledger.tx.is_revoked(link.id)?.then_some(link.id));
+            }
+            Ok(ledger
+                .use_proof(&possession, &chain)?
+                .and_then(|()| chain.check(ledger.now, audience, |link| revoked.contains(&link))))
+        })
+    }
+
+    /// The chain of a token whose signatures are good and whose issuer is pinned. A token alone
+    /// gives no authority.
+    pub fn verified(&self, token: &str) -> Result<Arc<Chain>, Refusal> {
         let key = Digest::of(token);
         if let Some(chain) = self.chains.lock().get(&key) {
             return Ok(Arc::clone(chain));
@@ -95,6 +126,23 @@ impl Gate {
         }
         chains.insert(key, Arc::clone(&chain));
         Ok(chain)
+    }
+}
+
+impl Ledger<'_> {
+    /// A proof of possession counts once, and only while it is fresh.
+    pub fn use_proof(
+        &self,
+        proof: &Possession,
+        chain: &Chain,
+    ) -> Result<Result<(), Refusal>, GateError> {
+        if let Err(stale) = proof.check_fresh(self.now) {
+            return Ok(Err(stale));
+        }
+        let is_new = self
+            .tx
+            .claim_nonce(proof.replay_key(chain), proof.stale_at(), self.now)?;
+        Ok(is_new.then_some(()).ok_or(Refusal::ReplayedPossession))
     }
 }
 

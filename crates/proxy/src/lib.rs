@@ -4,6 +4,7 @@
 //! travel. [`stdio`] carries them over a child process's pipes.
 
 mod message;
+pub mod service;
 mod session;
 pub mod stdio;
 mod sync;

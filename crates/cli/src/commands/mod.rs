@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod access;
 mod cap;
 mod check;
 mod console;
@@ -14,6 +15,7 @@ mod pins;
 mod policy;
 mod prove;
 mod proxy;
+mod serve;
 mod stop;
 mod tools;
 mod verify;
@@ -33,6 +35,11 @@ pub enum Command {
     Demo(demo::Args),
     /// Put an MCP server behind a policy, over standard input and output
     Proxy(proxy::Args),
+    /// Run the gate as an HTTP service, for MCP clients, applications and operators
+    Serve(serve::Args),
+    /// Issue, list and revoke the service's API keys
+    #[command(subcommand)]
+    Access(access::Command),
     /// Print an MCP server's tool definitions, for --tools
     Tools(tools::Args),
     /// Watch decisions as they happen, answer holds and edit policies
@@ -80,6 +87,8 @@ impl Command {
             Self::Merge(command) => command.run(global),
             Self::Demo(args) => args.run(global),
             Self::Proxy(args) => args.run(global),
+            Self::Serve(args) => args.run(global),
+            Self::Access(command) => command.run(global),
             Self::Tools(args) => args.run(),
             Self::Console(args) => args.run(global),
             Self::Holds(command) => command.run(global),

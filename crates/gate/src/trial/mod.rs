@@ -86,15 +86,7 @@ impl Trial {
         let (Some(possession), Some(chain)) = (possession, &self.chain) else {
             return Ok(Ok(()));
         };
-        if let Err(stale) = possession.check_fresh(ledger.now) {
-            return Ok(Err(stale));
-        }
-        let is_new = ledger.tx.claim_nonce(
-            possession.replay_key(chain),
-            possession.stale_at(),
-            ledger.now,
-        )?;
-        Ok(is_new.then_some(()).ok_or(Refusal::ReplayedPossession))
+        ledger.use_proof(&possession, chain)
     }
 
     fn standing(&self, ledger: &Ledger<'_>) -> Result<Standing> {

@@ -83,6 +83,10 @@ impl Refusal {
         }
     }
 
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     pub fn with_code(self, code: i64) -> Self {
         Self { code, ..self }
     }
