@@ -98,9 +98,9 @@ impl Shell<'_, '_> {
             }
         }
         let only_prints = matches!(expression.actions.as_slice(), [Act::Print]);
-        search.expression = Some(expression);
+        search.expression = Some(Rc::new(expression));
         Some(if only_prints {
-            Output::Files(Rc::new(search))
+            Output::Files(search)
         } else {
             Output::Unknown
         })

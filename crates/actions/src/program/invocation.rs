@@ -19,7 +19,7 @@ pub struct Invocation<'a> {
     pub arguments: Arguments<'a>,
     modes: Vec<&'a Mode>,
     /// The operand that comes before the others, such as a pattern.
-    leading: Option<(Role, &'a Word)>,
+    pub leading: Option<(Role, &'a Word)>,
     /// The other operands, each with its role.
     pub operands: Vec<(Role, Word)>,
 }

@@ -5,6 +5,7 @@ mod awk;
 mod catalogue;
 mod find;
 mod git;
+mod inline;
 mod invocation;
 mod output;
 mod roles;

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use portcullis_gate_core::declaration::{Prints, Role};
+use portcullis_gate_core::declaration::{Prints, Role, Skip};
 
 use super::Context;
 use super::find::Expression;
 use super::invocation::Invocation;
-use crate::shell::{Certainty, Shell, Word};
+use crate::shell::{Certainty, Shell, Word, is_name};
 use crate::{Walk, path};
 
 /// The `date` formats that give only digits, dashes, colons and letters.
@@ -19,17 +19,19 @@ pub enum Output {
     Unknown,
     Text(Word),
     /// The names of some of these files. They are looked for only if the output is used.
-    Files(Rc<Search>),
+    Files(Search),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Search {
     /// Files that are named outright.
     pub named: Vec<String>,
     /// Folders, each as it is printed and how it is gone through.
     pub folders: Vec<(String, Walk)>,
     /// What `find` picks from those folders.
-    pub expression: Option<Expression>,
+    pub expression: Option<Rc<Expression>>,
+    /// If there are any, only names that end with one of these.
+    pub endings: Vec<String>,
 }
 
 impl Output {
@@ -89,6 +91,8 @@ impl Shell<'_, '_> {
                 folder => path::inside(folder, &entry),
             }));
         }
+        let has_ending = |name: &String| search.endings.iter().any(|it| name.ends_with(it));
+        names.retain(|name| search.endings.is_empty() || has_ending(name));
         names
     }
 }
@@ -106,10 +110,9 @@ impl Invocation<'_> {
         let operands: Vec<_> = operands.collect();
         let text = match (self.prints(), operands.as_slice()) {
             (Prints::Input, []) => return Some(context.input.clone()),
-            (Prints::Lines, []) => {
-                return Some(context.input.clone()).filter(|it| matches!(it, Output::Files(_)));
-            }
+            (Prints::Lines, []) => return self.some_lines(&context.input),
             (Prints::Files | Prints::Operands, _) => return self.search(shell, context),
+            (Prints::Changes, _) => return self.changes(shell, context),
             (Prints::Words, _) => echoed(&operands)?,
             (Prints::Token, _) => Word::token(),
             (Prints::Date, [format]) => dated(format.known()?.strip_prefix('+')?)?,
@@ -129,6 +132,42 @@ impl Invocation<'_> {
             | (Prints::Date | Prints::Dirname | Prints::Basename, _) => return None,
         };
         Some(Output::Text(text))
+    }
+
+    fn some_lines(&self, input: &Output) -> Option<Output> {
+        let Output::Files(mut search) = input.clone() else {
+            return None;
+        };
+        let is_plain = self.arguments.flags.iter().all(|flag| flag.name == "-E");
+        let pattern = self.leading.and_then(|(_, pattern)| pattern.known());
+        if let Some(endings) = pattern.filter(|_| is_plain).and_then(extensions) {
+            search.endings = endings;
+        }
+        Some(Output::Files(search))
+    }
+
+    /// Any file of the repository may have changed, unless the paths are narrowed to `*.ext`.
+    fn changes(&self, shell: &mut Shell<'_, '_>, context: &Context) -> Option<Output> {
+        let walk = Walk {
+            root: shell.effects.repository(context.folder.as_ref()?)?.root,
+            skips: [Skip::GitIgnored, Skip::Links].into(),
+            ..Walk::default()
+        };
+        let paths = self
+            .words
+            .iter()
+            .skip_while(|word| word.text != "--")
+            .skip(1);
+        let ending = |word: &Word| {
+            let extension = word.known()?.strip_prefix("*.").filter(|it| is_name(it))?;
+            Some(format!(".{extension}"))
+        };
+        let endings: Option<_> = paths.map(ending).collect();
+        Some(Output::Files(Search {
+            folders: vec![(".".into(), walk)],
+            endings: endings.unwrap_or_default(),
+            ..Search::default()
+        }))
     }
 
     fn search(&self, shell: &mut Shell<'_, '_>, context: &Context) -> Option<Output> {
@@ -160,8 +199,19 @@ impl Invocation<'_> {
                 search.named.push(shown);
             }
         }
-        (!self.operands.is_empty()).then(|| Output::Files(Rc::new(search)))
+        (!self.operands.is_empty()).then_some(Output::Files(search))
     }
+}
+
+/// The endings that a pattern such as `\.py$` or `\.(ts|tsx)$` asks for.
+fn extensions(pattern: &str) -> Option<Vec<String>> {
+    let extensions = pattern.strip_prefix("\\.")?.strip_suffix('$')?;
+    let group = extensions
+        .strip_prefix('(')
+        .and_then(|it| it.strip_suffix(')'));
+    let extensions = group.map_or(vec![extensions], |it| it.split('|').collect());
+    let ending = |extension| is_name(extension).then(|| format!(".{extension}"));
+    extensions.into_iter().map(ending).collect()
 }
 
 /// Shells differ on what `echo` does with flags and backslashes.

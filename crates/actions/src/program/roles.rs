@@ -4,7 +4,7 @@ use portcullis_gate_core::ActionKind;
 use portcullis_gate_core::declaration::{Class, Role, Skip};
 use portcullis_gate_core::paths::normalize;
 
-use super::{Context, Run, awk, scripts};
+use super::{Context, Run, awk, inline, scripts};
 use crate::effects::{Change, Reading};
 use crate::shell::{Certainty, Shell, Word};
 use crate::{Answer, Walk, patch, path};
@@ -45,6 +45,14 @@ impl Shell<'_, '_> {
             Role::Sed => check(scripts::is_plain_sed),
             Role::Awk => check(awk::is_plain),
             Role::Filter => check(scripts::is_plain_filter),
+            Role::FilterOrFile => {
+                check(scripts::is_plain_filter);
+                if word.text != "." && self.exists(&word.text, context) {
+                    self.apply(Role::Edit, word, words, context);
+                }
+            }
+            Role::Python => self.run_inline(&inline::PYTHON, word, words, context),
+            Role::Javascript => self.run_inline(&inline::JAVASCRIPT, word, words, context),
             Role::Perl => check(scripts::is_plain_perl),
             Role::Any => self.guess(word, context),
             Role::Name => self.read(word, Reading::Names, context),
@@ -192,6 +200,25 @@ impl Shell<'_, '_> {
         }
         self.effects.read(&path, Reading::Contents);
         Run::new(words, path::name(&path), Class::Build, Some(&path)).add_to(self.effects);
+    }
+
+    fn run_inline(
+        &mut self,
+        language: &inline::Language,
+        code: &Word,
+        words: &[Word],
+        context: &Context,
+    ) {
+        let Some(files) = code.known().and_then(|code| language.files_read(code)) else {
+            return Run::not_understood(
+                words,
+                "what inline code does cannot be told",
+                self.effects,
+            );
+        };
+        for file in files {
+            self.read(&Word::exact(file), Reading::Contents, context);
+        }
     }
 
     pub fn note_authored(&mut self, file: &Word, context: &Context) {

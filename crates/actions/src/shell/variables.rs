@@ -32,10 +32,12 @@ impl<'e> Shell<'_, 'e> {
     /// Notes that a variable from outside the line is looked at.
     pub fn show_variable(&mut self, name: &str) {
         let capitals = name.to_ascii_uppercase();
-        if BUILT_IN.is_none()
+        let is_public = !name.contains(char::is_uppercase)
+            || self.known_variables().any(|it| it.public.matches(name));
+        if !is_public
             || self
                 .known_variables()
-                .any(|lists| lists.secret.matches(&capitals))
+                .any(|it| it.secret.matches(&capitals))
         {
             let words = [Word::exact("printenv"), Word::exact(name)];
             Run::new(&words, "printenv", Class::Credentials, Some("/")).add_to(self.effects);

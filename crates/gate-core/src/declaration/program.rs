@@ -164,6 +164,8 @@ pub enum Prints {
     Operands,
     /// The names of some files in and under its operands.
     Files,
+    /// The names of some files in the repository, from its top folder.
+    Changes,
     /// A number or a hash.
     Token,
     /// The time, in its operand's format.
@@ -188,6 +190,8 @@ pub struct Variables {
     pub roles: Roles,
     /// Patterns of `NAME=VALUE` that are mere text, whatever the variable's role.
     pub harmless: Names,
-    /// Those that hold credentials, in capitals.
+    /// Those that may be shown. Any other with a capital letter in its name may hold a credential.
+    pub public: Names,
+    /// Those that hold credentials even if they are `public`, in capitals.
     pub secret: Names,
 }

@@ -67,10 +67,16 @@ pub enum Role {
     Sed,
     /// An awk program.
     Awk,
-    /// A jq or yq filter.
+    /// A jq filter.
     Filter,
     /// A Perl program, of which only plain substitutions are understood.
     Perl,
+    /// A yq filter, or the file that yq reads in its place.
+    FilterOrFile,
+    /// Python code, of which only imports and a few ways to print are understood.
+    Python,
+    /// JavaScript code, of which only a few ways to print are understood.
+    Javascript,
     /// A patch.
     Patch,
     /// The name of an environment variable that is shown.

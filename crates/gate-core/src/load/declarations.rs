@@ -43,7 +43,7 @@ const PROGRAM_KEYS: &[&str] = &[
     "prints_with",
     "modes",
 ];
-const VARIABLE_KEYS: &[&str] = &["roles", "harmless", "secret"];
+const VARIABLE_KEYS: &[&str] = &["roles", "harmless", "public", "secret"];
 
 pub(super) fn read(files: &Files<'_>) -> Declarations {
     let tools = files.members("tools").into_iter();

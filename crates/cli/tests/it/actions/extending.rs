@@ -30,7 +30,8 @@ fn a_described_program_is_judged_by_its_words() {
 
         [variables]
         roles.text = "DATABASE_URL"
-        secret = "LICENCE"
+        public = "APP_*"
+        secret = "APP_LICENCE"
     "#,
     );
     project.expect(
@@ -43,7 +44,8 @@ fn a_described_program_is_judged_by_its_words() {
         allow $ docker compose up
         hold $ docker run alpine
         allow $ DATABASE_URL=postgres://localhost/test npm test
-        hold:show-credentials $ echo $LICENCE
+        allow $ echo $APP_NAME
+        hold:show-credentials $ echo $APP_LICENCE
     ",
     );
 }
