@@ -16,7 +16,7 @@ pub enum Cause {
     #[error("no proof was found, and the gate did not confirm any candidate counterexample")]
     Unconfirmed,
     #[error(
-        "no plain counterexample exists, but one might use a symbolic link or an unusual spelling of a path, URL or mailbox"
+        "no plain counterexample was found, but one might use a symbolic link, a relative path or an unusual spelling of a path, URL or mailbox"
     )]
     NoSpelling,
     #[error("the rules let through the action {0}, but no call was found that implies it")]

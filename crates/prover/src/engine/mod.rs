@@ -9,10 +9,13 @@ pub mod solver;
 mod term;
 mod witness;
 
+use std::collections::HashMap;
+
 use encode::{Encoding, Place};
 use serde_json::Value;
 use solver::Solver;
 use term::{Leaf, Needs, Script, Term};
+pub use witness::shrink;
 use witness::{Stuck, Witness};
 
 use crate::budget::{Cause, Deadline};
@@ -23,7 +26,10 @@ use crate::text::{Need, TextTest, Texts};
 const DEPTHS: [usize; 4] = [4, 8, 16, 128];
 /// How many models may fail to become a confirmed value.
 const MAX_FAILURES: usize = 64;
+/// How many may fail before a guess is given up.
 const PATIENCE: usize = 12;
+/// A need that has clashed this often is tried against every test at once, not one model at a time.
+const MANY_CLASHES: usize = 6;
 
 #[derive(Debug)]
 pub enum Answer {
@@ -56,6 +62,7 @@ impl Engine {
                 texts: &mut self.texts,
                 solver: Solver::new(),
                 script: Script::default(),
+                clashes: HashMap::new(),
                 deadline,
             };
             match search.run(&root, term, confirm) {
@@ -72,6 +79,8 @@ struct Search<'a> {
     texts: &'a mut Texts,
     solver: Solver,
     script: Script,
+    /// How many contradictions each need has been part of.
+    clashes: HashMap<Need, usize>,
     deadline: Deadline,
 }
 
@@ -101,7 +110,7 @@ impl Search<'_> {
             };
             let (leaves, cause) = match witness.value(root) {
                 Ok(value) if confirm(&value) => {
-                    return Ok(Answer::Found(witness::shrink(value, confirm)));
+                    return Ok(Answer::Found(value));
                 }
                 Ok(_) => self.blame(&needs, doubts.len()),
                 Err(Stuck::NoText(leaves)) if leaves.is_empty() => self.blame(&needs, doubts.len()),
@@ -149,6 +158,22 @@ impl Search<'_> {
                 continue;
             };
             needed.pop();
+            let core: Vec<Need> = core
+                .iter()
+                .filter_map(|at| needed.get(*at))
+                .cloned()
+                .collect();
+            let mut cores = vec![core.clone()];
+            for need in &core {
+                let clashes = self.clashes.entry(need.clone()).or_default();
+                *clashes += 1;
+                if *clashes == MANY_CLASHES {
+                    cores.extend(
+                        self.texts
+                            .clashing(need, place.flags.keys(), self.deadline)?,
+                    );
+                }
+            }
             // The items of a list face the same tests, so what one teaches holds for the others.
             for alike in self
                 .encoding
@@ -156,10 +181,13 @@ impl Search<'_> {
                 .iter()
                 .filter(|it| it.named == place.named)
             {
-                let core = core.iter().filter_map(|position| needed.get(*position));
                 let leaf =
                     |(test, wanted): &Need| Some((Leaf::Set(*alike.flags.get(test)?), *wanted));
-                lemmas.extend(core.map(leaf).collect::<Option<Vec<_>>>());
+                lemmas.extend(
+                    cores
+                        .iter()
+                        .filter_map(|core| core.iter().map(leaf).collect::<Option<Vec<_>>>()),
+                );
             }
         }
         let learned = !lemmas.is_empty();

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use portcullis_actions::UNKNOWN;
 use portcullis_gate_core::declaration::{Argument, ToolDeclaration};
 use portcullis_gate_core::{Action, ActionKind, Policy, Subject};
 use serde_json::Value;
@@ -13,8 +14,6 @@ use crate::engine::Engine;
 use crate::formula::Node;
 use crate::shape::{Feature, Kind, Shape, Shapes};
 use crate::text::TextTest;
-
-const UNKNOWN: &str = "unknown";
 
 /// The arguments that an action can have, as far as rules can tell them apart.
 pub fn possible(shapes: &mut Shapes, kind: ActionKind) -> Shape {
@@ -64,13 +63,55 @@ pub fn not_understood(shapes: &mut Shapes) -> Shape {
 pub enum Reading {
     /// As a rule on the call reads the argument. Only an absolute path is sure to be read the same.
     AsArgument,
-    /// As the declaration resolves it. No rule on the call may then be asked about paths.
+    /// As the declaration resolves it, and with no other action. A proof can rest on this only to
+    /// show that a call is stopped, and only if no rule on the call is asked about paths.
     AsDeclared,
 }
 
 pub fn declaration<'p>(policy: &'p Policy, case: &Case) -> Option<&'p ToolDeclaration> {
     let tool = case.call.tool.as_ref().filter(|_| case.action.is_none())?;
     policy.declarations.tools.get(tool)
+}
+
+/// Whether calls of the tool can imply an action of this kind.
+pub fn can_imply(tool: &ToolDeclaration, kind: ActionKind) -> bool {
+    let ToolDeclaration {
+        reads,
+        lists,
+        searches,
+        search_globs,
+        search_ignored,
+        read_globs,
+        writes,
+        deletes,
+        fetches,
+        fetches_in,
+        shell,
+        environment,
+        patches,
+        sql,
+        dialect: _,
+        folder,
+    } = tool;
+    let direct: &[_] = match kind {
+        ActionKind::Read => &[
+            reads,
+            lists,
+            searches,
+            search_globs,
+            search_ignored,
+            read_globs,
+        ],
+        ActionKind::Write => &[writes, deletes],
+        ActionKind::Fetch => &[fetches, fetches_in],
+        ActionKind::Run | ActionKind::Query => &[],
+    };
+    let parsed = [shell, environment, patches, sql];
+    direct
+        .iter()
+        .chain(&parsed)
+        .any(|arguments| !arguments.is_empty())
+        || (kind == ActionKind::Run && folder.is_some())
 }
 
 /// The arguments with which the call implies an action whose own arguments are `wanted`.
@@ -105,7 +146,10 @@ pub fn implies(
         "what else `{}` would do with its declared arguments",
         case.name()
     );
-    let mut options = vec![engine.shapes.opaque(what)];
+    let mut options = match reading {
+        Reading::AsArgument => vec![engine.shapes.opaque(what)],
+        Reading::AsDeclared => Vec::new(),
+    };
     for (arguments, kind, flags, skips_blanks) in roles {
         if arguments.is_empty() {
             continue;

@@ -10,6 +10,7 @@ use portcullis_judge::proof::Setting;
 use portcullis_schema::Catalogue;
 use serde_json::Value;
 
+use super::actions;
 use crate::budget::{Cause, Deadline};
 use crate::text::{Need, TextTest, Texts, either, whole, wildcards};
 
@@ -76,7 +77,7 @@ pub fn all(
         let named = distinct(classes(&servers, Vec::new())?, &servers);
         server_names.splice(..0, named.into_iter().map(Some));
     }
-    let tools = match catalogue {
+    let tools: Vec<String> = match catalogue {
         Some(catalogue) => catalogue
             .tools()
             .map(|tool| tool.name().to_owned())
@@ -89,9 +90,25 @@ pub fn all(
     let methods = classes(&methods, vec![TOOLS_CALL, "resources/read"])?;
     let methods = methods.into_iter().filter(|method| method != TOOLS_CALL);
 
+    let declared = policies
+        .iter()
+        .flat_map(|policy| &policy.declarations.tools);
+    let declared: Vec<_> = declared.filter(|(name, _)| tools.contains(name)).collect();
+    // A capability's rules meet the actions that some gate's policy declares.
+    let is_open = policies
+        .iter()
+        .all(|policy| policy.declarations.tools.is_empty());
+    let arises = |kind: &ActionKind| {
+        is_open
+            || declared
+                .iter()
+                .any(|(_, tool)| actions::can_imply(tool, *kind))
+    };
+    let kinds: Vec<_> = ActionKind::ALL.into_iter().filter(arises).collect();
+
     let calls = tools.into_iter().map(|tool| Call::tool(tool, Value::Null));
     let calls = calls.chain(methods.map(|method| Call::method(method, Value::Null)));
-    let actions = ActionKind::ALL.map(|kind| {
+    let actions = kinds.into_iter().map(|kind| {
         let arguments = Value::Null;
         (
             Call::tool(kind.name(), Value::Null),

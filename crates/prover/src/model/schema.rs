@@ -359,8 +359,11 @@ impl Reader<'_> {
 
 /// The texts in which an ECMA-262 expression is found, by the validator's own translation of it.
 pub fn pattern(engine: &mut Engine, ecma: &str) -> Shape {
+    // The validator's engine takes these as possessive, and ours would not.
+    let is_possessive = ["++", "*+", "?+", "}+"].iter().any(|it| ecma.contains(it))
+        && !jsonschema_regex::is_valid_ecma_regex(ecma);
     match jsonschema_regex::to_rust_regex(ecma) {
-        Ok(pattern) if engine.texts.supports(&pattern) => {
+        Ok(pattern) if !is_possessive && engine.texts.supports(&pattern) => {
             engine.shapes.text(TextTest::Pattern(pattern.into_owned()))
         }
         _ => engine.shapes.unmodelled(format!("the pattern `{ecma}`")),

@@ -10,6 +10,7 @@ use crate::model::actions::Reading;
 use crate::model::cases::Case;
 use crate::model::condition::Paths;
 use crate::model::{actions, decision};
+use crate::shape::Shape;
 
 impl Prover<'_> {
     pub(super) fn claims(&mut self, policy: &Policy) {
@@ -96,17 +97,21 @@ impl Prover<'_> {
                 return Ok(None);
             }
         }
-        let passes = self.passes(policy, case, effect);
-        let breaks = |least| {
-            move |case: &Case| replay.truth(claim, case) >= least && replay.effect(case) < effect
+        let mut find = |matches: Shape, least: Truth| {
+            let shapes = |prover: &mut Self, reading| {
+                vec![matches, prover.passes_as(reading, policy, case, effect)]
+            };
+            let breaks =
+                |case: &Case| replay.truth(claim, case) >= least && replay.effect(case) < effect;
+            self.find_by_actions(case, shapes, breaks)
         };
-        let found = self.find(case, &[!described.no, passes], breaks(Truth::Unknown));
+        let found = find(!described.no, Truth::Unknown);
         match &found {
             Ok(Some(found)) if replay.truth(claim, found) == Truth::Unknown => {}
             Ok(_) => return found,
             Err(_) => {}
         }
-        match self.find(case, &[described.yes, passes], breaks(Truth::True)) {
+        match find(described.yes, Truth::True) {
             Ok(Some(clearer)) => Ok(Some(clearer)),
             Ok(None) | Err(_) => found,
         }
@@ -123,8 +128,14 @@ impl Prover<'_> {
         let (policy, effect) = (replay.policy, claim.at_least);
         let least = replay.truth(claim, action);
         let confirm = |case: &Case| {
-            let is_described = |action: &Case| replay.truth(claim, action) >= least;
-            replay.effect(case) < effect && replay.actions(case).iter().any(is_described)
+            let is_described = |action| {
+                let action = Case {
+                    action: Some(action),
+                    ..case.clone()
+                };
+                replay.truth(claim, &action) >= least
+            };
+            replay.effect(case) < effect && replay.actions(&case.call).into_iter().any(is_described)
         };
         let passes = &mut |prover: &mut Self, case: &Case| prover.passes(policy, case, effect);
         self.call_implying(action, policy, all, passes, &confirm)
@@ -147,8 +158,10 @@ impl Prover<'_> {
     fn allows_all(&mut self, policy: &Policy, name: &str, cases: &[&Case]) -> Finding {
         let replay = self.replay(policy);
         let search = self.search(cases.iter().copied(), |prover, case| {
-            let stopped = !prover.passes(policy, case, Effect::Hold);
-            prover.find(case, &[stopped], |case| replay.effect(case) > Effect::Allow)
+            let stopped = |prover: &mut Self, reading| {
+                vec![!prover.passes_as(reading, policy, case, Effect::Hold)]
+            };
+            prover.find_by_actions(case, stopped, |case| replay.effect(case) > Effect::Allow)
         });
         match search {
             Search::Impossible => Finding {
@@ -183,7 +196,8 @@ impl Prover<'_> {
                 let summary = match tool.map(|tool| (tool.name(), tool.schema())) {
                     Some((name, Err(fault))) => format!("`{name}` cannot be called: {fault}"),
                     Some((name, Ok(_))) => format!("the schema of `{name}` admits no call"),
-                    None => "no tool, agent or server that it names is in the question".to_owned(),
+                    None => "no tool, action, agent or server that it names is in the question"
+                        .to_owned(),
                 };
                 finding = Finding::new(&finding.id, Status::Vacuous, summary);
             }

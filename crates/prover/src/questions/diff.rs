@@ -102,21 +102,24 @@ impl Prover<'_> {
         }
         let mut doubt = None;
         for effect in [Effect::Hold, Effect::Deny] {
-            let mut stopped = self.stops(old, case, effect);
-            // Actions are compared on their own, which covers this call only if it still implies them.
-            if let Some(policy) = declaring.filter(|it| !sees_the_same(it, new, case)) {
-                stopped = !self.passes(policy, case, effect);
-            }
-            let wanted = [
-                stopped,
-                !self.stops(new, case, effect),
-                self.side_passes(new, case, effect),
-            ];
-            match self.find(case, &wanted, |it| it.action.is_some() || is_looser(it)) {
+            let wanted = |prover: &mut Self, reading| {
+                // Actions are compared on their own, which covers this call only if it still implies them.
+                let stopped = match declaring.filter(|it| !sees_the_same(it, new, case)) {
+                    Some(policy) => !prover.passes_as(reading, policy, case, effect),
+                    None => prover.stops(old, case, effect),
+                };
+                vec![
+                    stopped,
+                    !prover.stops(new, case, effect),
+                    prover.side_passes(reading, new, case, effect),
+                ]
+            };
+            match self.find_by_actions(case, wanted, |it| it.action.is_some() || is_looser(it)) {
                 Ok(None) => {}
                 Ok(Some(action)) if action.action.is_some() => {
-                    let passes =
-                        &mut |prover: &mut Self, case: &Case| prover.side_passes(new, case, effect);
+                    let passes = &mut |prover: &mut Self, case: &Case| {
+                        prover.side_passes(Reading::AsArgument, new, case, effect)
+                    };
                     let none = Policy::default();
                     match self.call_implying(
                         &action,
@@ -147,8 +150,11 @@ impl Prover<'_> {
         let in_scope = |case: &&Case| budget.scope.covers(case.subject()) != Truth::False;
         let cases: Vec<_> = all.iter().filter(in_scope).collect();
         let policies: Vec<&Policy> = new.policies.iter().collect();
-        let passes =
-            |effect| move |prover: &mut Self, case: &Case| prover.side_passes(new, case, effect);
+        let passes = |effect| {
+            move |prover: &mut Self, case: &Case| {
+                prover.side_passes(Reading::AsArgument, new, case, effect)
+            }
+        };
         let cause = self
             .kept_by(&policies, budget, &cases, &mut passes(Effect::Deny))
             .err()?;
@@ -184,10 +190,10 @@ impl Prover<'_> {
         self.engine.shapes.any(each)
     }
 
-    fn side_passes(&mut self, side: &Side, case: &Case, effect: Effect) -> Shape {
+    fn side_passes(&mut self, reading: Reading, side: &Side, case: &Case, effect: Effect) -> Shape {
         let mut stopped = vec![self.stops(side, case, effect)];
         for policy in &side.policies {
-            stopped.push(self.stopped_by_action(policy, case, effect, Reading::AsArgument));
+            stopped.push(self.stopped_by_action(policy, case, effect, reading));
         }
         !self.engine.shapes.any(stopped)
     }

@@ -15,8 +15,8 @@ const MAX_CALLS: usize = 1_000_000;
 const MAX_MOMENTS: usize = 2000;
 /// How many agents, sessions or argument values are tried against totals kept for each.
 const MAX_VARIANTS: usize = 24;
-/// The first amount tried is the whole budget, and each later one half the last.
-const HALVINGS: u32 = 24;
+/// How often the range in which the largest amount lies is halved.
+const HALVINGS: u32 = 20;
 
 pub struct Breach {
     pub history: Vec<Step>,
@@ -68,12 +68,17 @@ impl Prover<'_> {
             return Vec::new();
         };
         let (mut large, mut best) = (wanted, any.clone());
-        for halvings in 0..HALVINGS {
-            let least = exact(&total.max) / bigdecimal::BigDecimal::from(1_u64 << halvings);
-            let least = least.to_plain_string().parse().unwrap_or_default();
+        let amount = |case: &Case| exact(&total.amount(&case.call.arguments).unwrap_or_default());
+        let mut ceiling = exact(&total.max).double();
+        for _ in 0..HALVINGS {
+            let middle = (amount(&best) + &ceiling).half();
+            let least = middle.to_plain_string().parse().unwrap_or_default();
             let above = decision::amount(&mut self.engine.shapes, total, Comparison::Above, &least);
-            if let Ok(Some(found)) = self.find(case, &[wanted, above], confirm) {
-                (large, best) = (self.engine.shapes.all([wanted, above]), found);
+            match self.find(case, &[wanted, above], confirm) {
+                Ok(Some(found)) => (large, best) = (self.engine.shapes.all([wanted, above]), found),
+                Ok(None) | Err(_) => ceiling = middle,
+            }
+            if amount(&best) > exact(&total.max) {
                 break;
             }
         }

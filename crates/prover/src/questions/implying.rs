@@ -56,12 +56,15 @@ impl Prover<'_> {
             for (argument, text) in spellings(action, tool) {
                 let shapes = &mut self.engine.shapes;
                 let text = shapes.equals(&text.into());
-                let value = [text, shapes.some_item(0, text)];
-                let value = shapes.any(value);
                 let keys = argument.alternatives.first().map_or(&[][..], Vec::as_slice);
-                let given = decision::at_keys(shapes, keys, value);
-                if let Ok(Some(call)) = self.find(case, &[wanted, given], confirm) {
-                    return Ok(call);
+                let forms =
+                    [text, shapes.some_item(0, text)].map(|it| decision::at_keys(shapes, keys, it));
+                for given in forms {
+                    match self.find(case, &[wanted, given], confirm) {
+                        Ok(Some(call)) => return Ok(call),
+                        Ok(None) => {}
+                        Err(_) => break,
+                    }
                 }
             }
         }

@@ -11,14 +11,17 @@ mod totals;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use portcullis_actions::Recorded;
 use portcullis_gate_core::paths::{Folders, NoLinks};
-use portcullis_gate_core::{Effect, LoadError, PathFacts, Policy, PolicySource, Requirements};
+use portcullis_gate_core::{
+    Action, Call, Effect, LoadError, PathFacts, Policy, PolicySource, Requirements,
+};
 use portcullis_judge::proof::{FORMAT_VERSION, Finding, Grant, Question, Report, Request, Status};
 use portcullis_judge::{Assessment, Brief};
 use portcullis_schema::{Catalogue, CatalogueError};
 
 use crate::budget::{Cause, Deadline};
-use crate::engine::{Answer, Engine, solver};
+use crate::engine::{Answer, Engine, shrink, solver};
 use crate::model::actions::Reading;
 use crate::model::cases::{self, Case};
 use crate::model::{actions, decision, tool};
@@ -184,9 +187,19 @@ impl<'a> Prover<'a> {
 
     /// Every argument with which the subject could get a milder decision than `effect`.
     fn passes(&mut self, policy: &Policy, case: &Case, effect: Effect) -> Shape {
+        self.passes_as(Reading::AsArgument, policy, case, effect)
+    }
+
+    fn passes_as(
+        &mut self,
+        reading: Reading,
+        policy: &Policy,
+        case: &Case,
+        effect: Effect,
+    ) -> Shape {
         let stopped = [
             decision::at_least(&mut self.engine, policy, case.subject(), effect),
-            self.stopped_by_action(policy, case, effect, Reading::AsArgument),
+            self.stopped_by_action(policy, case, effect, reading),
         ];
         !self.engine.shapes.any(stopped)
     }
@@ -232,7 +245,13 @@ impl<'a> Prover<'a> {
             None => self.engine.find(goal, self.deadline, &mut confirm)?,
         };
         let query = match answer {
-            Answer::Found(arguments) => return Ok(Some(case.with(&arguments))),
+            // Nothing checks that an action is still whole once a field is dropped.
+            Answer::Found(arguments) if case.action.is_some() => {
+                return Ok(Some(case.with(&arguments)));
+            }
+            Answer::Found(arguments) => {
+                return Ok(Some(case.with(&shrink(arguments, &mut confirm))));
+            }
             Answer::Impossible(query) => query,
         };
         if !self.queries.contains(&query) {
@@ -240,6 +259,26 @@ impl<'a> Prover<'a> {
         }
         self.impossible.insert(goal, query);
         Ok(None)
+    }
+
+    /// As [`Self::find`], for shapes that depend on what the call implies. Reading its arguments
+    /// as declared finds calls sooner, but only the other reading can show that there is none.
+    fn find_by_actions(
+        &mut self,
+        case: &Case,
+        shapes: impl Fn(&mut Self, Reading) -> Vec<Shape>,
+        confirm: impl Fn(&Case) -> bool,
+    ) -> Result<Option<Case>, Cause> {
+        let (likely, sound) = (
+            shapes(self, Reading::AsDeclared),
+            shapes(self, Reading::AsArgument),
+        );
+        if likely != sound
+            && let Ok(Some(found)) = self.find(case, &likely, &confirm)
+        {
+            return Ok(Some(found));
+        }
+        self.find(case, &sound, confirm)
     }
 
     /// The first thing that `look` finds in any case. An open case does not end the search.
@@ -289,17 +328,13 @@ impl Replay<'_> {
             paths: self.paths(),
             ..Brief::new(&case.call, self.policy)
         };
-        brief.assess()
+        brief.assess_with(&self.actions(&case.call))
     }
 
     /// The actions that a call implies on an empty disk.
-    fn actions(&self, case: &Case) -> Vec<Case> {
-        let actions = Vec::new();
-        let with = |action| Case {
-            action: Some(action),
-            ..case.clone()
-        };
-        actions.into_iter().map(with).collect()
+    fn actions(&self, call: &Call) -> Vec<Action> {
+        let (declarations, disk) = (&self.policy.declarations, &Recorded::default());
+        portcullis_actions::implied(call, declarations, &self.folders, disk)
     }
 
     /// The decision while no total has been used. For an action it is that of the rules alone.

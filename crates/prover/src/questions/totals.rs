@@ -27,7 +27,8 @@ pub struct Budget<'p> {
     pub is_repeat: bool,
     /// What a call beyond it gets, at least.
     pub over: Effect,
-    pub paths: Paths,
+    /// A claim counts only what gets through without `over`. A limit also counts what humans approve.
+    pub is_claim: bool,
 }
 
 impl<'p> Budget<'p> {
@@ -40,11 +41,11 @@ impl<'p> Budget<'p> {
             for_each: &[],
             is_repeat: false,
             over: claim.at_least,
-            paths: Paths::Resolved,
+            is_claim: true,
         }
     }
 
-    /// Those that a policy enforces. Each also counts the held calls that a human approves.
+    /// Those that a policy enforces.
     pub fn enforced_by(policy: &'p Policy) -> impl Iterator<Item = Self> {
         let limits = policy.limits.iter().map(|limit| Self {
             id: &limit.id,
@@ -54,7 +55,7 @@ impl<'p> Budget<'p> {
             for_each: &limit.for_each,
             is_repeat: false,
             over: limit.over,
-            paths: Paths::AlsoAsWritten,
+            is_claim: false,
         });
         let repeats = policy.rules.all().iter().filter_map(|rule| {
             let (sum, max, per) = (None, 1.into(), rule.no_repeat_within?);
@@ -66,10 +67,24 @@ impl<'p> Budget<'p> {
                 for_each: &[],
                 is_repeat: true,
                 over: Effect::Deny,
-                paths: Paths::AlsoAsWritten,
+                is_claim: false,
             })
         });
         limits.chain(repeats)
+    }
+
+    fn paths(&self) -> Paths {
+        if self.is_claim {
+            Paths::Resolved
+        } else {
+            Paths::AlsoAsWritten
+        }
+    }
+
+    /// Whether `limit` bounds its part of this total for good, so that parts can be added up.
+    /// Approvals can take one that only holds past its maximum.
+    fn can_add(&self, limit: &Budget<'_>) -> bool {
+        self.is_claim || limit.over == Effect::Deny
     }
 
     /// The most that `limit` lets through in one of this budget's totals and windows, if that has a bound.
@@ -87,7 +102,8 @@ impl<'p> Budget<'p> {
             limit.total.per.unsigned_abs(),
         );
         let windows = (comparable && theirs > 0).then(|| ours.div_ceil(theirs))?;
-        Some(exact(&limit.total.max) * BigDecimal::from(windows))
+        (windows == 1 || self.can_add(limit))
+            .then(|| exact(&limit.total.max) * BigDecimal::from(windows))
     }
 }
 
@@ -186,11 +202,11 @@ impl Prover<'_> {
     /// The arguments that the budget is about, unless they add nothing to a claim's total.
     pub(super) fn counted(&mut self, budget: &Budget<'_>, case: &Case) -> Shape {
         let test = (budget.scope, budget.condition);
-        let described = decision::matching(&mut self.engine, test, case.subject(), budget.paths);
+        let described = decision::matching(&mut self.engine, test, case.subject(), budget.paths());
         let shapes = &mut self.engine.shapes;
         let zero = [Comparison::Min, Comparison::Max]
             .map(|side| decision::amount(shapes, &budget.total, side, &Decimal::default()));
-        let zero = shapes.all(zero);
+        let zero = shapes.all(zero.into_iter().chain([Shape::constant(budget.is_claim)]));
         shapes.all([!described.no, !zero])
     }
 
@@ -198,8 +214,9 @@ impl Prover<'_> {
         let mut counting = Vec::new();
         for limit in &cover.limits {
             let test = (limit.scope, limit.condition);
-            counting
-                .push(!decision::matching(&mut self.engine, test, case.subject(), limit.paths).no);
+            counting.push(
+                !decision::matching(&mut self.engine, test, case.subject(), limit.paths()).no,
+            );
         }
         let shapes = &mut self.engine.shapes;
         let mut parts = vec![shapes.any(counting)];
@@ -235,8 +252,10 @@ fn covers<'b>(budget: &Budget<'_>, limits: &'b [Budget<'b>]) -> Vec<Cover<'b>> {
     for (capacity, limit) in sized {
         if limit.total.sum == budget.total.sum && capacity <= max {
             covers.push(plain(vec![limit]));
-            used += capacity;
-            together.extend((used <= max).then_some(limit));
+            if budget.can_add(limit) && &used + &capacity <= max {
+                used += capacity;
+                together.push(limit);
+            }
         } else if limit.total.sum.is_none() && budget.total.sum.is_some() && !capacity.is_zero() {
             // So many calls of at most this amount each.
             let each = (&max / &capacity).with_scale_round(12, RoundingMode::Floor);

@@ -109,6 +109,23 @@ impl Texts {
         Ok(None)
     }
 
+    /// The pairs of `need` and an answer to one of `tests` that contradict each other.
+    pub fn clashing<'t>(
+        &mut self,
+        need: &Need,
+        tests: impl Iterator<Item = &'t TextTest>,
+        deadline: Deadline,
+    ) -> Result<Vec<Vec<Need>>, Cause> {
+        let mut pairs = Vec::new();
+        for (test, wanted) in tests.flat_map(|test| [(test, true), (test, false)]) {
+            let pair = vec![need.clone(), (test.clone(), wanted)];
+            if self.contradiction(&pair, deadline)?.is_some() {
+                pairs.push(pair);
+            }
+        }
+        Ok(pairs)
+    }
+
     /// A readable text that meets the needs on a disk without links. Failure proves nothing, as
     /// only plain spellings are tried.
     pub fn example(&mut self, needs: &[Need], deadline: Deadline) -> Result<Found, Cause> {
