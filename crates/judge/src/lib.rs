@@ -25,6 +25,7 @@
 mod assess;
 pub mod audit;
 mod charge;
+pub mod draft;
 mod facts;
 mod guard;
 pub mod lint;

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod access;
+mod agents;
 mod cap;
 mod check;
 mod console;
@@ -28,6 +29,8 @@ use crate::output::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(flatten)]
+    Agents(agents::Command),
     /// Admit a merge only on a clean, signed review of exactly its commits
     #[command(subcommand)]
     Merge(Box<merge::Command>),
@@ -84,6 +87,7 @@ pub enum Command {
 impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
+            Self::Agents(command) => command.run(global),
             Self::Merge(command) => command.run(global),
             Self::Demo(args) => args.run(global),
             Self::Proxy(args) => args.run(global),

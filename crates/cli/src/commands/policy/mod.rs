@@ -1,5 +1,6 @@
 //! `policy`: work on a policy before it is enforced.
 
+mod draft;
 pub mod problems;
 mod test;
 
@@ -18,6 +19,8 @@ use crate::output::{self, Exit};
 pub enum Command {
     /// Look for likely mistakes: misspelt names, and rules that never decide or that override a deny
     Lint(super::prove::lint::Args),
+    /// Print a commented starter policy for a server's tools
+    Draft(draft::Args),
     /// Run a policy's own `[[test]]` cases
     Test(test::Args),
     /// Print the JSON Schema of the policy format, for editors
@@ -28,6 +31,7 @@ impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
             Self::Lint(args) => args.run(global),
+            Self::Draft(args) => args.run(global),
             Self::Test(args) => args.run(global),
             Self::Schema => {
                 output::line(portcullis_gate_core::POLICY_SCHEMA.trim_end()).map(|()| Exit::Yes)
