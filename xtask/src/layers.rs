@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["store"],
     &["gate"],
     &["remote"],
-    &["proxy", "hooks", "merge", "tui"],
+    &["proxy", "hooks", "merge", "tui", "python"],
     &["cli"],
 ];
 
@@ -22,7 +22,9 @@ const CONFINED: &[(&str, &[&str])] = &[
     ("tokio", &["proxy", "cli"]),
     (
         "rusqlite",
-        &["store", "gate", "proxy", "hooks", "merge", "tui", "cli"],
+        &[
+            "store", "gate", "remote", "proxy", "hooks", "merge", "tui", "python", "cli",
+        ],
     ),
 ];
 

@@ -31,7 +31,8 @@ pub fn python_bin(sh: &Shell) -> Result<PathBuf> {
     Ok(folder.join("bin"))
 }
 
-fn install(
+/// The folder `name`, filled anew whenever its lock file has changed.
+pub fn install(
     sh: &Shell,
     name: &str,
     lock_file: &str,

@@ -43,6 +43,7 @@ mod private;
 mod site;
 mod trial;
 mod waiting;
+mod wording;
 
 pub use decision::{
     Cause, Cited, Continuation, Decision, Denial, Held, Notice, Permit, Proposal, Released, Ticket,
@@ -59,3 +60,4 @@ pub use presented::{Presented, identify};
 pub use private::Private;
 pub use site::Site;
 pub use trial::MAX_OPEN_HOLDS;
+pub use wording::DID_NOT_RUN;

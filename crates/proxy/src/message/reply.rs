@@ -1,6 +1,6 @@
 //! The messages that the proxy itself sends.
 
-use portcullis_gate::{Cause, Denial, Notice};
+use portcullis_gate::{Cause, DID_NOT_RUN, Denial, Notice};
 use portcullis_gate_core::Effect;
 use serde_json::{Value, json};
 
@@ -51,18 +51,14 @@ pub struct Refusal {
 impl Refusal {
     pub fn denied(denial: &Denial, stopped: Stopped) -> Self {
         let Denial { notice, cause } = denial;
-        let (state, what_happened) = match cause {
-            Cause::Judged => (None, "Portcullis denied it"),
-            Cause::Fault => (None, "Portcullis could not clear it, and so denied it"),
-            Cause::Operator => (Some("denied"), "An operator denied it"),
-            Cause::Expired => (Some("expired"), "It was held, and the hold expired"),
-            Cause::Cancelled => (Some("cancelled"), "It was held, and the hold was cancelled"),
-            Cause::Used => (Some("used"), "Its approval went to an identical call"),
+        let state = match cause {
+            Cause::Judged | Cause::Fault => None,
+            Cause::Operator => Some("denied"),
+            Cause::Expired => Some("expired"),
+            Cause::Cancelled => Some("cancelled"),
+            Cause::Used => Some("used"),
         };
-        let mut text = explain(stopped, what_happened, notice);
-        for note in &notice.notes {
-            text.push_str(&format!("\nThe operator's note: {note}"));
-        }
+        let text = explain(stopped, &denial.explanation());
         Self {
             code: DENIED,
             text,
@@ -71,11 +67,7 @@ impl Refusal {
     }
 
     pub fn still_held(notice: &Notice, stopped: Stopped) -> Self {
-        let mut text = explain(stopped, "It is still held for a human to approve", notice);
-        text.push_str(
-            "\nNothing happens unless you repeat the call with exactly the same arguments. \
-             The repeat joins the same hold, and runs once if it has been approved.",
-        );
+        let text = explain(stopped, &notice.hold_explanation());
         Self {
             code: HELD,
             text,
@@ -107,18 +99,14 @@ impl Refusal {
     }
 }
 
-fn explain(stopped: Stopped, what_happened: &str, notice: &Notice) -> String {
+fn explain(stopped: Stopped, explanation: &str) -> String {
     let opening = match stopped {
-        Stopped::Call => "This call did not run.".to_owned(),
+        Stopped::Call => DID_NOT_RUN.to_owned(),
         Stopped::Input(method) => {
             format!("This call did not finish: the server's `{method}` request was not passed on.")
         }
     };
-    let reason = &notice.reason;
-    match &notice.rule {
-        Some(rule) => format!("{opening} {what_happened} (rule `{rule}`): {reason}"),
-        None => format!("{opening} {what_happened}: {reason}"),
-    }
+    format!("{opening} {explanation}")
 }
 
 fn details(decision: Effect, notice: &Notice, hold_state: Option<&str>) -> Value {
