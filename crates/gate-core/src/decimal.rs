@@ -25,6 +25,8 @@ pub struct BadDecimal;
 impl Decimal {
     const MAX_LENGTH: usize = 4096;
     const MAX_EXPONENT: u16 = 1000;
+    /// Room for a sum of any such numbers in plain digits, so that whatever prints also reads back.
+    const MAX_PRINTED_LENGTH: usize = 3 * Self::MAX_LENGTH;
 
     /// The value of a JSON number; nothing for any other type, `"9"` and `true` included.
     pub fn from_json(value: &Value) -> Option<Self> {
@@ -49,7 +51,8 @@ impl FromStr for Decimal {
     type Err = BadDecimal;
 
     fn from_str(text: &str) -> Result<Self, BadDecimal> {
-        if !Self::within_limits(text) {
+        let is_printed = text.len() <= Self::MAX_PRINTED_LENGTH && !text.contains(['e', 'E']);
+        if !is_printed && !Self::within_limits(text) {
             return Err(BadDecimal);
         }
         text.parse().map(Self).map_err(|_| BadDecimal)

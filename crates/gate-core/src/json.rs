@@ -2,7 +2,7 @@
 
 use jiter::{Jiter, JiterError, Peek};
 use serde_json::map::Entry;
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use crate::Decimal;
 
@@ -98,9 +98,10 @@ fn read_object(tokens: &mut Jiter<'_>, depth_left: usize) -> Result<Map<String, 
 
 fn read_number(tokens: &mut Jiter<'_>) -> Result<Value, JsonError> {
     let text = str::from_utf8(tokens.next_number_bytes()?).ok();
+    // Measured as it will be written again, which can add a sign to the exponent.
     let number = text
-        .filter(|text| Decimal::within_limits(text))
-        .and_then(|text| text.parse().ok());
+        .and_then(|text| text.parse::<Number>().ok())
+        .filter(|number| Decimal::within_limits(number.as_str()));
     number.map(Value::Number).ok_or(JsonError::NumberTooLarge {
         offset: tokens.current_index(),
     })

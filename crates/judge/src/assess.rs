@@ -229,6 +229,9 @@ impl<'a> Brief<'a> {
         if assessment.verdict.effect == Effect::Deny {
             return assessment.verdict.into();
         }
+        if !actions.is_empty() {
+            assessment.charges = Charge::combine(assessment.charges);
+        }
         Assessment {
             redirected: mentions.redirected(),
             chain: chain.map(|chain| (Arc::clone(chain), call.server.clone())),
@@ -262,9 +265,6 @@ impl Assessment {
     /// Adds what another link, or another action of the same call, came to.
     fn absorb(&mut self, other: Self) {
         self.verdict.tighten(other.verdict);
-        other
-            .charges
-            .into_iter()
-            .for_each(|charge| charge.add_to(&mut self.charges));
+        self.charges.extend(other.charges);
     }
 }

@@ -1,5 +1,6 @@
 //! What a call would add to running totals.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use portcullis_gate_core::hold::{Ground, GroundKind};
@@ -7,6 +8,7 @@ use portcullis_gate_core::{
     Decimal, Digest, Effect, Limit, Millis, PathFacts, Review, Rule, Ruling, Subject, Total, Truth,
     json,
 };
+use serde_json::Value;
 
 use crate::Verdict;
 use crate::rules::Authority;
@@ -98,7 +100,7 @@ impl Authority<'_> {
                 call.agent.clone(),
                 server,
                 call.name().into(),
-                json::canonical(&call.arguments),
+                json::canonical(&without_trailing_zeros(&call.arguments)),
             ],
             amount: 1.into(),
             total: Total {
@@ -114,18 +116,45 @@ impl Authority<'_> {
     }
 }
 
+/// A retry that writes `12.50` for `12.5` is the same call.
+fn without_trailing_zeros(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => {
+            let digits = number.as_str();
+            let has_plain_fraction = digits.contains('.') && !digits.contains('e');
+            let shortest = digits.trim_end_matches('0').trim_end_matches('.');
+            let shortest = shortest.parse().ok().filter(|_| has_plain_fraction);
+            Value::Number(shortest.unwrap_or_else(|| number.clone()))
+        }
+        Value::Array(items) => items.iter().map(without_trailing_zeros).collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, member)| (key.as_str(), without_trailing_zeros(member)))
+            .collect(),
+        Value::Null | Value::Bool(_) | Value::String(_) => value.clone(),
+    }
+}
+
 impl Charge {
     /// Two actions of one call may draw on the same total, and must fit into it together.
-    pub(crate) fn add_to(self, charges: &mut Vec<Self>) {
-        let is_same = |other: &&mut Self| {
-            (other.link, &other.id, other.is_repeat, &other.part)
-                == (self.link, &self.id, self.is_repeat, &self.part)
-        };
-        match charges.iter_mut().find(is_same) {
-            Some(_) if self.is_repeat => {}
-            Some(earlier) => earlier.amount = &earlier.amount + &self.amount,
-            None => charges.push(self),
+    pub(crate) fn combine(charges: Vec<Self>) -> Vec<Self> {
+        let mut places = BTreeMap::new();
+        let mut combined: Vec<Self> = Vec::new();
+        for charge in charges {
+            let total = (
+                charge.link,
+                charge.id.clone(),
+                charge.is_repeat,
+                charge.part.clone(),
+            );
+            let place = *places.entry(total).or_insert(combined.len());
+            match combined.get_mut(place) {
+                Some(_) if charge.is_repeat => {}
+                Some(earlier) => earlier.amount = &earlier.amount + &charge.amount,
+                None => combined.push(charge),
+            }
         }
+        combined
     }
 
     /// What the limit says when `used` has already passed in its window, if it objects.

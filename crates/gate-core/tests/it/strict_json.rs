@@ -65,3 +65,11 @@ fn nesting_stops_at_the_stated_depth() {
     assert_eq!(canonical(&nested(MAX_DEPTH + 1)), Err(JsonError::TooDeep));
     assert_eq!(canonical(&nested(1_000_000)), Err(JsonError::TooDeep));
 }
+
+#[test]
+fn a_number_that_is_accepted_also_reads_back() {
+    let number = |digits| format!("{}e1", "9".repeat(digits));
+    let longest = canonical(&number(4093)).unwrap();
+    assert_eq!(canonical(&longest).unwrap(), longest);
+    assert!(canonical(&number(4094)).is_err());
+}

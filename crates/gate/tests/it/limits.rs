@@ -130,6 +130,9 @@ fn a_retry_does_not_pay_twice() {
     );
     runs(rig.pay(5));
     rig.pay(5).denied("identical call");
+    rig.pay(json::parse(b"5.00").unwrap())
+        .denied("identical call");
+    runs(rig.pay(50));
     runs(rig.pay(6));
     rig.advance(10 * MINUTE);
     runs(rig.pay(5));
@@ -155,4 +158,28 @@ fn callers_that_share_a_commit_see_each_other() {
             .count(),
         3
     );
+}
+
+#[test]
+fn the_longest_amounts_leave_the_total_readable() {
+    let rig = limited("tool = 'pay', sum = 'amount', max = 100");
+    let tiny = format!("0.{}1e-1000", "0".repeat(4087));
+    runs(rig.pay(json::parse(tiny.as_bytes()).unwrap()));
+    runs(rig.pay(99));
+    rig.pay(1).denied("would be exceeded");
+}
+
+#[test]
+fn the_actions_of_one_call_draw_on_their_totals_together() {
+    let rig = Rig::new(
+        "tools.save.writes = ['paths']
+         rule = [{ id = 'all', effect = 'allow', tool = '*' }, { id = 'any', effect = 'allow', action = '*' }]
+         limit = [{ id = 'each', action = 'write', max = 1, per = '1h', for_each = ['args.path'] },
+                  { id = 'total', action = 'write', max = 3, per = '1h' }]",
+    );
+    let save = |paths: &[&str]| rig.call("save", json!({ "paths": paths }));
+    save(&["/n/a", "/n/b", "/n/c", "/n/d"]).denied("limit `total`");
+    runs(save(&["/n/a", "/n/b"]));
+    save(&["/n/b"]).denied("limit `each`");
+    runs(save(&["/n/c"]));
 }
