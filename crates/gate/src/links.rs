@@ -51,6 +51,8 @@ impl DiskLinks {
         must_exist: bool,
         hops_left: &mut u8,
     ) -> Option<String> {
+        // Nothing lies beneath what is missing, so a long route there costs one look.
+        let mut missing_from = None;
         for name in route.split('/').filter(|name| !matches!(*name, "" | ".")) {
             if name == ".." {
                 at.truncate(at.rfind('/').unwrap_or(0));
@@ -58,9 +60,13 @@ impl DiskLinks {
             }
             let folder = at.len();
             at.extend(["/", name]);
+            missing_from = missing_from.filter(|start| *start < folder);
+            if missing_from.is_some() {
+                continue;
+            }
             match self.entry(&at) {
                 Entry::Plain => {}
-                Entry::Missing if !must_exist => {}
+                Entry::Missing if !must_exist => missing_from = Some(folder),
                 Entry::Missing | Entry::Unreadable => return None,
                 Entry::Link(target) => {
                     *hops_left = hops_left.checked_sub(1)?;

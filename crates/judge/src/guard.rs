@@ -92,6 +92,9 @@ impl Guarded {
             let reason = "the call names one of the gate's own settings, and might change it";
             return Some(Verdict::by_rule(Effect::Deny, SETTINGS_RULE, reason));
         }
+        if mentions.is_obscured {
+            return Some(unresolved_hold());
+        }
         let suspect = mentions.unplaced.iter().any(|text| self.might_name(text));
         suspect.then(|| {
             Verdict::built_in_hold(
@@ -113,10 +116,7 @@ impl Guarded {
         };
         let text = action.arguments.get("path")?.as_str()?;
         let Some(readings) = paths.read(text) else {
-            return Some(Verdict::built_in_hold(
-                SETTINGS_RULE,
-                "a path in the call cannot be resolved, so it may be one of the gate's own",
-            ));
+            return Some(unresolved_hold());
         };
         if places(&readings).any(|path| self.is_in_home(&path)) {
             Some(home_denial())
@@ -175,15 +175,16 @@ impl Guarded {
         if !text.contains(['.', '/']) {
             return false;
         }
-        let path = normalize(&fold(text));
+        let whole = normalize(&fold(text));
+        let path = past_variable(&whole);
         let starts = ["/keys/", "/portcullis.db"]
             .into_iter()
             .filter_map(|inside| Some(path.rsplit_once(inside)?.0));
         starts
             .into_iter()
             .any(|start| self.home.iter().any(|home| fold(home).ends_with(start)))
-            || self.is_setting(&path)
-            || (path != "/" && self.settings.iter().any(|file| fold(file).ends_with(&path)))
+            || self.is_setting(path)
+            || (path != "/" && self.settings.iter().any(|file| fold(file).ends_with(path)))
     }
 }
 
@@ -199,6 +200,21 @@ fn places(path: &Readings) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
 fn is_within(path: &str, root: &str) -> bool {
     path.strip_prefix(root)
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn unresolved_hold() -> Verdict {
+    Verdict::built_in_hold(
+        SETTINGS_RULE,
+        "a path in the call cannot be resolved, so it may be one of the gate's own",
+    )
+}
+
+/// What follows a start that a server may replace with any folder, such as `$HOME` or `~ann`.
+fn past_variable(path: &str) -> &str {
+    let start = path.strip_prefix('/').unwrap_or(path);
+    let is_variable = start.starts_with(['$', '~', '%']) || start.starts_with("file:/");
+    let rest = start.find('/').and_then(|end| start.get(end..));
+    rest.filter(|_| is_variable).unwrap_or(path)
 }
 
 fn home_denial() -> Verdict {
