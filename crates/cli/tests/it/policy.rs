@@ -81,3 +81,19 @@ fn the_json_schema_is_printed() {
         "Portcullis policy"
     );
 }
+
+#[test]
+fn only_the_lines_of_a_toml_file_are_shown() {
+    let sandbox = with_policy("version = 1\ninclude = ['./.env']");
+    sandbox.write(".env", "TOKEN=hunter2\n");
+    std::os::unix::fs::symlink(".env", sandbox.path("link.toml")).unwrap();
+    for policy in [".env", "link.toml", "policy.toml"] {
+        let stderr = sandbox.run(&["policy", "test", "--policy", policy]).stderr;
+        assert!(
+            stderr.contains(":1:7") && !stderr.contains("hunter2"),
+            "{stderr}"
+        );
+    }
+    let stderr = with_policy("version = 1\nrules = []").run(&TEST).stderr;
+    assert!(stderr.contains("rules = []"), "{stderr}");
+}

@@ -61,6 +61,12 @@ fn shown(policy: &Path, problem: &Problem, text: &str) -> Shown {
         .include
         .as_ref()
         .map_or_else(|| policy.into(), |name| policy.with_file_name(name));
+    // Agents may run `check`, which must not read out a key or `.env` that is given as a policy.
+    let real = file.canonicalize();
+    let is_toml = real.is_ok_and(|real| {
+        real.extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("toml"))
+    });
     let file = printable(&file.to_string_lossy()).into_owned();
     let Problem { line, column, .. } = problem;
     let is_drawable = |line: &str| {
@@ -72,7 +78,7 @@ fn shown(policy: &Path, problem: &Problem, text: &str) -> Shown {
     let mut around = text.lines().skip(line.saturating_sub(2)).take(spanned + 3);
     Shown {
         message: format!("{file}:{line}:{column}: {}", printable(&problem.message)),
-        span: around.all(is_drawable).then(|| problem.span.clone().into()),
+        span: (is_toml && around.all(is_drawable)).then(|| problem.span.clone().into()),
         text: NamedSource::new(file, text.into()),
         suggestion: problem.suggestion.as_deref().map(|it| printable(it).into()),
     }
