@@ -1,0 +1,8 @@
+//! `serve`, through its real socket.
+
+mod callers;
+mod connections;
+mod decisions;
+mod operators;
+mod rig;
+mod wrong_replies;
