@@ -13,7 +13,7 @@ pub struct Language {
 
 pub const PYTHON: Language = Language {
     names: "print len list sorted type for in indent d data f k v x json.load json.loads json.dumps \
-        tomllib.loads yaml.safe_load ast.parse sys.stdin sys.version sys.version_info sys.path \
+        tomllib.loads yaml.safe_load ast.parse sys.stdin sys.version sys.version_info \
         sys.executable sys.prefix sys.platform platform.python_version platform.machine os.getcwd \
         .read .keys .items .values .get",
     members: &[".__version__", ".__file__", ".__name__", ".VERSION"],

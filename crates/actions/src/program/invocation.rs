@@ -58,13 +58,11 @@ impl<'a> Invocation<'a> {
         let context = self.context_after(usize::MAX, shell, start);
         self.follow_flags(shell, start, &context);
         if let Some(subcommand) = &self.arguments.subcommand {
-            // A flag such as `npm -g` says something of the subcommand as well.
-            if self
-                .modes
-                .iter()
-                .any(|it| it.class.is_some() && it.max_operands.is_none())
-            {
-                self.add_run(shell, &context);
+            // A flag such as `pnpm -g` says something of the subcommand as well.
+            for mode in self.modes.iter().filter(|it| it.max_operands.is_none()) {
+                let class = mode.class.unwrap_or(Class::Unknown);
+                Run::new(self.words, self.name, class, context.folder.as_deref())
+                    .add_to(shell.effects);
             }
             let (subcommand, rest) = (subcommand.clone(), self.arguments.rest);
             return shell.nested(|shell| shell.invoke(subcommand, self.words, rest, &context));

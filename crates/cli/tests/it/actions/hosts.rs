@@ -42,6 +42,7 @@ fn ordinary_work_passes_on_every_host() {
         allow Glob {"pattern": "**/*"}
         allow Grep {"pattern": "KEY"}
         allow Grep {"pattern": "KEY", "path": "src", "glob": "*.{rs,py}"}
+        allow Write {"file_path": "~/.claude/plans/a.md"}
         allow TodoWrite {"todos": []}
         allow Agent {"prompt": "Look around", "subagent_type": "Explore"}
         allow update_plan {"plan": []}
