@@ -7,6 +7,7 @@ use portcullis_gate_core::text::{clip, printable};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::Agent;
+use ureq::http::Request;
 
 use crate::wire::Failure;
 use crate::{Credentials, RemoteError, http};
@@ -56,6 +57,11 @@ impl Client {
         &self.base
     }
 
+    /// Reads a route.
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, RemoteError> {
+        self.send("GET", path, Vec::new(), Duration::ZERO)
+    }
+
     /// Sends `body` to a route, which may take `wait` longer than usual to answer.
     pub fn post<T: DeserializeOwned>(
         &self,
@@ -63,24 +69,38 @@ impl Client {
         body: &impl Serialize,
         wait: Duration,
     ) -> Result<T, RemoteError> {
-        let body =
-            serde_json::to_vec(body).map_err(|error| RemoteError::Setup(error.to_string()))?;
-        let mut request = self
-            .agent
-            .post(format!("{}{path}", self.base))
-            .config()
-            .timeout_global(Some(self.timeout.saturating_add(wait)))
-            .build()
-            .content_type("application/json");
-        for (name, value) in self.credentials.headers("POST", path, &body)? {
+        self.send("POST", path, serde_json::to_vec(body).map_err(setup)?, wait)
+    }
+
+    fn send<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        path: &str,
+        body: Vec<u8>,
+        wait: Duration,
+    ) -> Result<T, RemoteError> {
+        let mut request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.base))
+            .header("content-type", "application/json");
+        for (name, value) in self.credentials.headers(method, path, &body)? {
             request = request.header(name, value);
         }
+        let request = self
+            .agent
+            .configure_request(request.body(body).map_err(setup)?)
+            .timeout_global(Some(self.timeout.saturating_add(wait)))
+            .build();
         let unreachable = |error: ureq::Error| RemoteError::Unreachable(error.to_string());
-        let mut response = request.send(&body).map_err(unreachable)?;
+        let mut response = self.agent.run(request).map_err(unreachable)?;
         let status = response.status().as_u16();
         let reply = response.body_mut().with_config().limit(MAX_REPLY);
         read(status, &reply.read_to_vec().map_err(unreachable)?)
     }
+}
+
+fn setup(error: impl ToString) -> RemoteError {
+    RemoteError::Setup(error.to_string())
 }
 
 fn read<T: DeserializeOwned>(status: u16, reply: &[u8]) -> Result<T, RemoteError> {

@@ -89,6 +89,7 @@ impl Reply {
             hold: None,
             expires_at: None,
             delegated: false,
+            attended: false,
         }
     }
 }

@@ -24,6 +24,7 @@ mod credentials;
 mod decisions;
 mod error;
 pub mod http;
+pub mod operators;
 pub mod wire;
 
 pub use client::Client;

@@ -2,7 +2,8 @@
 
 use portcullis_gate_core::{Call, Digest, Effect, Millis};
 use portcullis_receipt::event::Status;
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// The header that carries a capability's proof of possession.
@@ -30,7 +31,7 @@ pub struct Request {
     pub session: Option<String>,
     /// The folder that relative paths start from.
     pub cwd: Option<String>,
-    /// Whether a hold may be handed to the host's own prompt.
+    /// Whether a hold may be handed to the host's own prompt, while no console is open.
     #[serde(default)]
     pub may_delegate: bool,
 }
@@ -56,6 +57,7 @@ pub struct Reply {
     /// Names the decision in the routes that wait, cancel and report.
     pub id: String,
     /// Only an allow lets the call run.
+    #[serde(deserialize_with = "effect")]
     pub decision: Effect,
     /// The deciding rule or limit.
     pub rule: Option<String>,
@@ -75,6 +77,9 @@ pub struct Reply {
     pub expires_at: Option<Millis>,
     /// Whether the hold was handed to the host's own prompt, which the caller must now show.
     pub delegated: bool,
+    /// For a hold, whether an operator has a console open.
+    #[serde(default)]
+    pub attended: bool,
 }
 
 /// Who or what denied a call.
@@ -121,6 +126,11 @@ pub struct Empty {}
 pub struct Failure {
     /// What went wrong.
     pub error: String,
+}
+
+/// serde would also read an enum from `{"allow": null}`.
+fn effect<'de, D: Deserializer<'de>>(from: D) -> Result<Effect, D::Error> {
+    Effect::deserialize(String::deserialize(from)?.into_deserializer())
 }
 
 /// Whether `id` can name a decision.

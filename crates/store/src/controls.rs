@@ -2,12 +2,13 @@
 
 use portcullis_gate_core::{Digest, Millis};
 use rusqlite::Row;
+use serde::{Deserialize, Serialize};
 
 use crate::sql::digest;
 use crate::{Result, Store, Tx};
 
 /// The definition that a tool is held to.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Pin {
     /// The server; empty if it has no name.
     pub server: String,

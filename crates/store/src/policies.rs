@@ -3,12 +3,13 @@
 use portcullis_gate_core::Millis;
 use portcullis_receipt::event::PolicyLoad;
 use rusqlite::Row;
+use serde::{Deserialize, Serialize};
 
 use crate::sql::{from_json, to_json};
 use crate::{Result, Store, Tx};
 
 /// A load of a policy whose result differed from the one before.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct LoadRecord {
     /// When.
     pub time: Millis,
@@ -17,7 +18,7 @@ pub struct LoadRecord {
 }
 
 /// Something that enforces a policy.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Enforcer {
     /// The policy's path.
     pub path: String,

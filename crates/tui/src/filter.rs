@@ -2,11 +2,12 @@
 
 use portcullis_gate_core::Effect;
 use portcullis_gate_core::text::fold;
+use serde::{Deserialize, Serialize};
 
 use crate::model::Row;
 
 /// A search and a choice of decision. The default keeps every row.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Filter {
     /// Words that must all occur, in any letter case. `FIELD:word` looks in one column, `arg:word`
     /// in the arguments, and `!` before a word leaves out the rows that have it.
@@ -37,7 +38,7 @@ impl Filter {
 
 fn has(row: &Row, term: &str, arguments: impl Fn() -> String) -> bool {
     let columns = [
-        ("decision", row.kind),
+        ("decision", &*row.kind),
         ("agent", &row.agent),
         ("server", &row.server),
         ("tool", &row.tool),

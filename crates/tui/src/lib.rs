@@ -49,6 +49,9 @@ pub enum ConsoleError {
     /// The home could not be opened.
     #[error(transparent)]
     Gate(#[from] GateError),
+    /// The remote gate could not be asked.
+    #[error(transparent)]
+    Remote(#[from] portcullis_remote::RemoteError),
     /// The thread that reads the home ended, so the screen would no longer be true.
     #[error("the console lost its view of the home")]
     SourceEnded,
@@ -68,5 +71,12 @@ impl Console {
     /// Takes over the terminal until the operator quits, and restores it however that ends.
     pub fn run(self) -> Result<(), ConsoleError> {
         terminal::run(self)
+    }
+}
+
+impl source::Remote {
+    /// Runs the console, like [`Console::run`], for the operator whose key the client has.
+    pub fn run(self) -> Result<(), ConsoleError> {
+        terminal::run_remote(self)
     }
 }

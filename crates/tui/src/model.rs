@@ -1,5 +1,6 @@
 //! What passes between the source and the view. All text here is raw: the view escapes it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -10,10 +11,11 @@ use portcullis_gate_core::hold::HoldState;
 use portcullis_gate_core::{Decimal, Digest, Effect, Millis, PolicySource, Risk};
 use portcullis_receipt::event::{Decision, HoldId, Status};
 use portcullis_store::{Enforcer, HoldRecord, LoadRecord, Pin};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Filter;
+use crate::source::views::{exact_arguments, exact_calls};
 
 /// What the view asks of the source.
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +66,7 @@ pub enum Update {
 }
 
 /// A stretch of the log to search.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Query {
     /// Sequence numbers.
     pub range: Range<u64>,
@@ -73,7 +75,7 @@ pub struct Query {
 }
 
 /// What must be on screen at once.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Pulse {
     /// How many receipts there are.
     pub size: u64,
@@ -84,7 +86,7 @@ pub struct Pulse {
 }
 
 /// What costs more to read, and may lag a moment.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Figures {
     /// How often each decision was given.
     pub totals: BTreeMap<Effect, u64>,
@@ -97,7 +99,7 @@ pub struct Figures {
 }
 
 /// A receipt as one line.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Row {
     /// Its place in the log.
     pub seq: u64,
@@ -106,7 +108,7 @@ pub struct Row {
     /// The decision, if it is one.
     pub effect: Option<Effect>,
     /// One word for what happened.
-    pub kind: &'static str,
+    pub kind: Cow<'static, str>,
     /// Who acted.
     pub agent: String,
     /// Where the call was going.
@@ -120,7 +122,7 @@ pub struct Row {
 }
 
 /// A hold in the queue.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Queued {
     /// Its name.
     pub id: HoldId,
@@ -135,11 +137,12 @@ pub struct Queued {
 }
 
 /// A decided call, with the values that its receipt commits to.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Judged {
     /// What the receipt says.
     pub decision: Decision,
     /// The arguments, or why they cannot be shown.
+    #[serde(deserialize_with = "exact_arguments")]
     pub arguments: Result<Value, String>,
     /// The working folder.
     pub cwd: Option<String>,
@@ -152,7 +155,7 @@ pub struct Judged {
 }
 
 /// One link of a capability.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Link {
     /// Its id.
     pub id: Digest,
@@ -164,8 +167,19 @@ pub struct Link {
     pub rules: Vec<String>,
 }
 
+/// A hold as a list shows it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Listed {
+    /// The hold.
+    pub record: HoldRecord,
+    /// The call.
+    pub call: Judged,
+    /// The gate's time when it was read.
+    pub now: Millis,
+}
+
 /// All that an operator needs to answer a hold.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Card {
     /// The hold.
     pub record: HoldRecord,
@@ -176,18 +190,19 @@ pub struct Card {
     /// The change of definition that holds it, if one does.
     pub change: Option<Change>,
     /// The agent's calls just before, newest first, with their arguments if those are kept.
+    #[serde(deserialize_with = "exact_calls")]
     pub before: Vec<(Row, Option<Value>)>,
 }
 
 /// One receipt in full.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Detail {
     /// Its line.
     pub row: Row,
     /// Its id.
     pub id: Digest,
     /// What is wrong with its signature or its links, if anything.
-    pub fault: Option<&'static str>,
+    pub fault: Option<String>,
     /// What it records.
     pub event: Value,
     /// The call, if it is a decision.
@@ -199,7 +214,7 @@ pub struct Detail {
 }
 
 /// What became of a call.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub enum Fate {
     /// It was denied.
     Refused,
@@ -212,7 +227,7 @@ pub enum Fate {
 }
 
 /// A policy as it is on disk.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Watched {
     /// Its path or name.
     pub name: String,
@@ -241,7 +256,7 @@ pub struct Watched {
 }
 
 /// A line in one of a policy's files.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Spot {
     /// The include, if not the policy's own file.
     pub include: Option<String>,
@@ -250,7 +265,7 @@ pub struct Spot {
 }
 
 /// One reason that a policy does not load.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Mistake {
     /// What is wrong, and where.
     pub message: String,
@@ -259,7 +274,7 @@ pub struct Mistake {
 }
 
 /// A rule, and how often it has decided.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct RuleHits {
     /// Its id.
     pub id: String,
@@ -274,7 +289,7 @@ pub struct RuleHits {
 }
 
 /// A run of the prover.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub enum Analysis {
     /// It has not ended.
     Running,
@@ -285,7 +300,7 @@ pub enum Analysis {
 }
 
 /// One line of the prover's output.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Finding {
     /// The claim.
     pub id: String,
@@ -302,7 +317,7 @@ pub struct Finding {
 }
 
 /// A limit and its running totals.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Meter {
     /// The policy that it is in.
     pub policy: String,
@@ -321,7 +336,7 @@ pub struct Meter {
 }
 
 /// A tool whose definition is not the pinned one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Change {
     /// Which tool, and both digests.
     pub pin: Pin,

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use jiff::tz::TimeZone;
 use parking_lot::FairMutex;
 use portcullis_gate::system_clock;
+use portcullis_remote::operators::Identity;
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use ratatui::crossterm::event::{self, Event, MouseEventKind};
@@ -18,8 +19,8 @@ use ratatui::style::Color;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
-use crate::model::Update;
-use crate::source::{Source, editor};
+use crate::model::{Edit, Edited, Update};
+use crate::source::{Remote, Source, editor};
 use crate::{Command, Console, ConsoleError, Input, State, draw, theme};
 
 /// The least time between two frames that no key asked for.
@@ -34,20 +35,36 @@ enum Message {
     End,
 }
 
+type Tell = Box<dyn Fn(Update) + Send>;
+
 pub fn run(console: Console) -> Result<(), ConsoleError> {
-    if !stdin().is_terminal() || !stdout().is_terminal() {
-        return Err(ConsoleError::NoTerminal);
-    }
     let _attendance = console.desk.home().attend()?;
     let (key, operators) = (console.signer.public(), console.desk.home().operators()?);
     let known = operators.into_iter().find(|operator| operator.key == key);
     let operator = known.map_or_else(|| key.to_string(), |operator| operator.name);
+    show(operator, editor::edit, |tell| Source::open(console, tell))
+}
 
+pub fn run_remote(remote: Remote) -> Result<(), ConsoleError> {
+    let Identity { name, role } = remote.0.identity()?;
+    // The policy's path names a file of the gate's, which may be another file here.
+    let edit = |_| Edited::Over(Err("A remote gate's policy is edited where it runs.".into()));
+    show(name, edit, |tell| Source::connect(remote, role, tell))
+}
+
+fn show(
+    operator: String,
+    edit: fn(Edit) -> Edited,
+    open: impl FnOnce(Tell) -> io::Result<Source>,
+) -> Result<(), ConsoleError> {
+    if !stdin().is_terminal() || !stdout().is_terminal() {
+        return Err(ConsoleError::NoTerminal);
+    }
     let (sender, messages) = channel();
     let updates = sender.clone();
-    let source = Source::open(console, move |update| {
+    let source = open(Box::new(move |update| {
         let _ = updates.send(Message::Input(Input::Source(update)));
-    })?;
+    }))?;
     let (mut signals, ender) = (
         Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?,
         sender.clone(),
@@ -68,6 +85,7 @@ pub fn run(console: Console) -> Result<(), ConsoleError> {
         state,
         screen,
         source,
+        edit,
         keyboard,
     }
     .run(&messages)
@@ -77,6 +95,7 @@ struct Session {
     state: State,
     screen: Screen,
     source: Source,
+    edit: fn(Edit) -> Edited,
     /// Whoever holds this reads the keyboard.
     keyboard: Arc<FairMutex<()>>,
 }
@@ -132,7 +151,8 @@ impl Session {
                 Command::Ask(request) => self.source.ask(request),
                 Command::Bell => execute!(stdout(), Print('\x07'))?,
                 Command::Edit(edit) => {
-                    let edited = self.step_aside(|| editor::edit(*edit))?;
+                    let editor = self.edit;
+                    let edited = self.step_aside(|| editor(*edit))?;
                     self.handle(Input::Edited(edited))?;
                 }
                 Command::Suspend => {

@@ -1,18 +1,23 @@
 //! `holds`.
 
 use jiff::tz::TimeZone;
-use miette::{IntoDiagnostic, Result, bail};
+use miette::{Report, Result, bail};
 use portcullis_gate::{Answer, Desk, GateError};
+use portcullis_gate_core::Millis;
+use portcullis_gate_core::hold::HoldState;
 use portcullis_gate_core::text::{clip, printable};
+use portcullis_remote::RemoteError;
+use portcullis_remote::operators::Answered;
 use portcullis_store::HoldRecord;
+use portcullis_tui::model::{Card, Judged, Listed};
+use portcullis_tui::source::Remote;
 use portcullis_tui::{sheet, source, words};
 use serde_json::{Value, json};
 
+use super::remote::{self, RemoteArgs, local_only};
 use crate::options::{Global, SignerArgs};
 use crate::output::{self, Exit};
 
-/// How many ended holds `--all` goes back.
-const RECENT: usize = 200;
 /// How much of a call's arguments a list shows, in bytes.
 const GLIMPSE: usize = 80;
 
@@ -23,11 +28,15 @@ pub enum Command {
         /// List the latest 200 holds, whatever their state
         #[arg(long)]
         all: bool,
+        #[command(flatten)]
+        remote: RemoteArgs,
     },
     /// Show a whole held call, why it is held, and what its agent did just before
     Show {
         /// The hold [default: every pending one]
         id: Option<String>,
+        #[command(flatten)]
+        remote: RemoteArgs,
     },
     /// Let a held call run once
     Approve(Answering),
@@ -36,6 +45,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
+#[command(group(local_only(["operator", "key"])))]
 pub struct Answering {
     /// The hold. It must be named, since another may have taken its place in the queue
     id: String,
@@ -44,37 +54,132 @@ pub struct Answering {
     note: Option<String>,
     #[command(flatten)]
     signer: SignerArgs,
+    #[command(flatten)]
+    remote: RemoteArgs,
+}
+
+/// The gate whose holds are meant.
+enum Queue {
+    Home(Box<Desk>),
+    Remote(Remote),
+}
+
+/// Why a gate did not do as it was asked.
+enum Failure {
+    Home(GateError),
+    Remote(RemoteError),
+    Other(Report),
 }
 
 impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let desk = global.desk()?;
-        match self {
-            Self::List { all } => list(&desk, all, global),
-            Self::Show { id: Some(id) } => match desk.hold(&id) {
-                Ok(record) => show(&desk, &[record], global),
-                Err(error) => refusal(error),
-            },
-            Self::Show { id: None } => show(&desk, &desk.pending().into_diagnostic()?, global),
-            Self::Approve(answering) => answering.run(&desk, Answer::Approve, global),
-            Self::Deny(answering) => answering.run(&desk, Answer::Deny, global),
+        let open = |remote: &RemoteArgs| -> Result<Queue> {
+            Ok(match remote.client()? {
+                Some(client) => Queue::Remote(Remote(client)),
+                None => Queue::Home(global.desk()?.into()),
+            })
+        };
+        let done = match self {
+            Self::List { all, remote } => open(&remote)?.list(all, global),
+            Self::Show { id, remote } => open(&remote)?.show(id, global),
+            Self::Approve(it) => open(&it.remote)?.answer(it, Answer::Approve, global),
+            Self::Deny(it) => open(&it.remote)?.answer(it, Answer::Deny, global),
+        };
+        match done {
+            Ok(()) => Ok(Exit::Yes),
+            Err(Failure::Home(error)) => refusal(error),
+            Err(Failure::Remote(error)) => remote::refusal(error),
+            Err(Failure::Other(report)) => Err(report),
         }
     }
 }
 
-impl Answering {
-    fn run(self, desk: &Desk, answer: Answer, global: &Global) -> Result<Exit> {
-        let signer = self.signer.signer(desk)?;
-        let record = match desk.answer(&self.id, answer, self.note.as_deref(), &signer) {
-            Ok(record) => record,
-            Err(error) => return refusal(error),
+impl Queue {
+    fn list(&self, all: bool, global: &Global) -> Result<(), Failure> {
+        let holds = self.holds(all)?;
+        if holds.is_empty() && !global.json {
+            output::line("No call is waiting.")?;
+        }
+        for Listed { record, call, now } in holds {
+            if global.json {
+                output::json(&object(&record, record.hold.state_at(now), call))?;
+            } else {
+                output::line(printable(&line(&record, call, now)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn show(&self, id: Option<String>, global: &Global) -> Result<(), Failure> {
+        let ids: Vec<_> = match id {
+            Some(id) => vec![id],
+            None => self
+                .holds(false)?
+                .into_iter()
+                .map(|it| it.record.id)
+                .collect(),
+        };
+        if ids.is_empty() && !global.json {
+            output::line("No call is waiting.")?;
+        }
+        for id in ids {
+            let card = self.card(&id)?;
+            if global.json {
+                output::json(&object(&card.record, card.state, card.call))?;
+            } else {
+                let text = sheet::card(&card, &TimeZone::system()).for_stdout();
+                output::line(format_args!(
+                    "Hold {}\n{text}\n",
+                    printable(&card.record.id)
+                ))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&self, answering: Answering, answer: Answer, global: &Global) -> Result<(), Failure> {
+        let Answering {
+            id, note, signer, ..
+        } = answering;
+        let Answered { id, state } = match self {
+            Self::Home(desk) => {
+                let record = desk.answer(&id, answer, note.as_deref(), &signer.signer(desk)?);
+                let HoldRecord { id, hold, .. } = record.map_err(Failure::Home)?;
+                Answered {
+                    id,
+                    state: hold.state,
+                }
+            }
+            Self::Remote(Remote(client)) => client
+                .answer(&id, answer == Answer::Approve, note)
+                .map_err(Failure::Remote)?,
         };
         if global.json {
-            output::json(&object(desk, &record)?)?;
-        } else {
-            output::line(source::answered(&record.id, answer, record.hold.state))?;
+            return self.show(Some(id), global);
         }
-        Ok(Exit::Yes)
+        Ok(output::line(printable(&source::answered(
+            &id, answer, state,
+        )))?)
+    }
+
+    fn holds(&self, all: bool) -> Result<Vec<Listed>, Failure> {
+        match self {
+            Self::Home(desk) => source::listed(desk, all).map_err(Failure::Home),
+            Self::Remote(remote) => remote.holds(all).map_err(Failure::Remote),
+        }
+    }
+
+    fn card(&self, id: &str) -> Result<Card, Failure> {
+        match self {
+            Self::Home(desk) => source::card(desk, id).map_err(Failure::Home),
+            Self::Remote(remote) => remote.card(id).map_err(Failure::Remote),
+        }
+    }
+}
+
+impl From<Report> for Failure {
+    fn from(report: Report) -> Self {
+        Self::Other(report)
     }
 }
 
@@ -91,70 +196,30 @@ pub fn refusal(error: GateError) -> Result<Exit> {
     bail!("{}", printable(&message))
 }
 
-fn list(desk: &Desk, all: bool, global: &Global) -> Result<Exit> {
-    let mut records = match all {
-        true => desk.store().recent_holds(RECENT).into_diagnostic()?,
-        false => desk.pending().into_diagnostic()?,
+fn line(HoldRecord { id, hold, .. }: &HoldRecord, call: Judged, now: Millis) -> String {
+    let standing = match hold.state_at(now) {
+        state if state.is_open() => format!(
+            "{}, {} left",
+            state.name(),
+            words::span(hold.expires_at - now)
+        ),
+        state => state.name().into(),
     };
-    records.sort_by_key(|record| record.seq);
-    if records.is_empty() && !global.json {
-        output::line("No call is waiting.")?;
-    }
-    let now = desk.now().into_diagnostic()?;
-    for record in &records {
-        if global.json {
-            output::json(&object(desk, record)?)?;
-            continue;
-        }
-        let (hold, call) = (
-            &record.hold,
-            source::held_call(desk, record).into_diagnostic()?,
-        );
-        let standing = match hold.state_at(now) {
-            state if state.is_open() => format!(
-                "{}, {} left",
-                state.name(),
-                words::span(hold.expires_at - now)
-            ),
-            state => state.name().into(),
-        };
-        let arguments = call
-            .arguments
-            .map_or_else(|cause| format!("({cause})"), |it| it.to_string());
-        let line = format!(
-            "{}  {:8}  {standing:22}  {}  {} {}",
-            record.id,
-            hold.risk().name(),
-            call.decision.agent,
-            call.decision.tool.unwrap_or(call.decision.method),
-            clip(&arguments, GLIMPSE)
-        );
-        output::line(printable(&line))?;
-    }
-    Ok(Exit::Yes)
+    let arguments = call
+        .arguments
+        .map_or_else(|cause| format!("({cause})"), |it| it.to_string());
+    format!(
+        "{id}  {:8}  {standing:22}  {}  {} {}",
+        hold.risk().name(),
+        call.decision.agent,
+        call.decision.tool.unwrap_or(call.decision.method),
+        clip(&arguments, GLIMPSE)
+    )
 }
 
-fn show(desk: &Desk, records: &[HoldRecord], global: &Global) -> Result<Exit> {
-    if records.is_empty() && !global.json {
-        output::line("No call is waiting.")?;
-    }
-    for record in records {
-        if global.json {
-            output::json(&object(desk, record)?)?;
-        } else {
-            let card = source::card(desk, &record.id).into_diagnostic()?;
-            let text = sheet::card(&card, &TimeZone::system()).for_stdout();
-            output::line(format_args!("Hold {}\n{text}\n", record.id))?;
-        }
-    }
-    Ok(Exit::Yes)
-}
-
-fn object(desk: &Desk, record: &HoldRecord) -> Result<Value> {
-    let (hold, call) = (
-        &record.hold,
-        source::held_call(desk, record).into_diagnostic()?,
-    );
+/// A hold as `--json` and the HTTP API give it.
+pub fn object(record: &HoldRecord, state: HoldState, call: Judged) -> Value {
+    let hold = &record.hold;
     let grounds = hold.grounds.iter().map(|ground| {
         let quorum = &ground.review.quorum;
         json!({
@@ -174,7 +239,7 @@ fn object(desk: &Desk, record: &HoldRecord) -> Result<Value> {
     let decision = call.decision;
     let mut object = json!({
         "id": record.id,
-        "state": hold.state_at(desk.now().into_diagnostic()?),
+        "state": state,
         "risk": hold.risk(),
         "expires_at": hold.expires_at,
         "agent": decision.agent,
@@ -196,5 +261,5 @@ fn object(desk: &Desk, record: &HoldRecord) -> Result<Value> {
     if let Some(members) = object.as_object_mut() {
         members.insert("arguments".into(), call.arguments.unwrap_or_default());
     }
-    Ok(object)
+    object
 }

@@ -16,6 +16,7 @@ mod pins;
 mod policy;
 mod prove;
 mod proxy;
+mod remote;
 mod serve;
 mod stop;
 mod tools;

@@ -2,14 +2,18 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use miette::{IntoDiagnostic, Result, bail};
-use portcullis_gate::{Gate, GateOptions, PolicyFile};
+use portcullis_gate::{Gate, GateError, GateOptions, PolicyFile};
 use portcullis_proxy::service::access::Keys;
-use portcullis_proxy::service::{self, Config};
-use serde_json::json;
+use portcullis_proxy::service::{self, Config, Views};
+use portcullis_tui::model::Listed;
+use portcullis_tui::source::{self, Viewer};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
+use super::holds::object;
 use crate::options::Global;
 use crate::output::{self, Exit};
 
@@ -49,6 +53,8 @@ impl Args {
         };
         let gate = Gate::open(global.home()?, PolicyFile::open(policy), options);
         let gate = gate.into_diagnostic()?;
+        let viewer = Viewer::new(global.desk()?, std::env::current_exe().ok());
+        let views = HomeViews(Mutex::new(viewer.into_diagnostic()?));
         let has_keys = !Keys::of(gate.home()).list().into_diagnostic()?.is_empty();
 
         // The service is of use whether or not anybody reads this.
@@ -63,8 +69,34 @@ impl Args {
                 ))
             };
         };
-        service::run(Arc::new(gate), config, listening).into_diagnostic()?;
+        service::run(Arc::new(gate), config, Box::new(views), listening).into_diagnostic()?;
         Ok(Exit::Yes)
+    }
+}
+
+/// Remote operators are shown what `holds` and the console show at home.
+struct HomeViews(Mutex<Viewer>);
+
+impl HomeViews {
+    fn viewer(&self) -> MutexGuard<'_, Viewer> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Views for HomeViews {
+    fn holds(&self) -> Result<Vec<Value>, GateError> {
+        let holds = source::listed(self.viewer().desk(), false)?.into_iter();
+        let object = |it: Listed| object(&it.record, it.record.hold.state_at(it.now), it.call);
+        Ok(holds.map(object).collect())
+    }
+
+    fn hold(&self, id: &str) -> Result<Value, GateError> {
+        let card = source::card(self.viewer().desk(), id)?;
+        Ok(object(&card.record, card.state, card.call))
+    }
+
+    fn console(&self, request: &[u8]) -> Result<Box<RawValue>, GateError> {
+        self.viewer().show(request)
     }
 }
 

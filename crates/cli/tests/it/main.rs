@@ -18,4 +18,5 @@ mod policy;
 mod prove;
 mod proxy;
 mod sandbox;
+mod service;
 mod stop;

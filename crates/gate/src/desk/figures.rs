@@ -2,6 +2,7 @@
 
 use portcullis_gate_core::{Call, Decimal, Limit, Subject};
 use portcullis_store::{Enforcer, Tally};
+use serde::{Deserialize, Serialize};
 
 use super::Desk;
 use crate::error::Result;
@@ -13,7 +14,7 @@ use crate::trial::limit_key;
 const MOST_COUNTERS: usize = 500;
 
 /// One running total of a limit.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Gauge {
     /// Whose it is, for a limit with `for_each`. An argument's value is absent once it has expired.
     pub part: Vec<Option<String>>,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use portcullis_gate::Home;
 use portcullis_gate_core::{Digest, Millis};
+pub use portcullis_remote::operators::Role;
 use portcullis_remote::wire::KEY_PREFIX;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -15,33 +16,6 @@ use super::ServiceError;
 
 const FORMAT_VERSION: u32 = 1;
 const ID_LENGTH: usize = 12;
-
-/// What a key may do. Each role of an operator includes the ones before it, and none includes an
-/// agent's.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// Proposes calls.
-    Agent,
-    /// Reads holds, receipts and metrics.
-    Viewer,
-    /// Also answers holds.
-    Approver,
-    /// Also stops agents, revokes capabilities and accepts changed tools.
-    Administrator,
-}
-
-impl Role {
-    /// Its name in commands and output.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Agent => "agent",
-            Self::Viewer => "viewer",
-            Self::Approver => "approver",
-            Self::Administrator => "administrator",
-        }
-    }
-}
 
 /// What is known of an issued key. None of it is secret.
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -71,6 +71,28 @@ pub async fn agents(
     Ok(proceed(head, body, sender, next).await)
 }
 
+/// Lets through the operators who have at least this role, each with their [`Grant`].
+pub async fn operators(
+    State((service, least)): State<(Arc<Service>, Role)>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Rejection> {
+    let (mut head, body) = request.into_parts();
+    let grant = match claim(&head)? {
+        Claim::Key(key) => Some(recognise(&service, key)?),
+        Claim::Capability(_) => None,
+    };
+    let grant = grant.filter(|grant| grant.role >= least).ok_or_else(|| {
+        let role = least.name();
+        Rejection::Forbidden(format!(
+            "this takes an operator's key with the role `{role}`"
+        ))
+    })?;
+    let sender = Sender(grant.id.clone());
+    head.extensions.insert(grant);
+    Ok(proceed(head, read(&service, body).await?, sender, next).await)
+}
+
 async fn proceed(head: Parts, body: Bytes, sender: Sender, next: Next) -> Response {
     let mut response = next.run(Request::from_parts(head, body.into())).await;
     response.extensions_mut().insert(sender);

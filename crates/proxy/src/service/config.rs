@@ -10,8 +10,11 @@ use serde::{Deserialize, Deserializer};
 
 use super::ServiceError;
 use super::mount::McpConfig;
+use super::webhooks::WebhookConfig;
 
 const FORMAT_VERSION: u32 = 1;
+/// For a secret that was written in place, which the usual message would repeat.
+const SECRET_FORMS: &str = r#"write { env = "NAME" }, { file = "PATH" } or { plain = "TEXT" }"#;
 const DEFAULT_PORT: u16 = 8787;
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 const MOST_CONNECTIONS: u32 = 1_000_000;
@@ -43,6 +46,9 @@ pub struct Config {
     /// Limits on clients.
     #[serde(default)]
     pub limits: Limits,
+    /// Who is told of holds, denials and policy errors.
+    #[serde(default)]
+    pub webhook: Vec<WebhookConfig>,
     /// The MCP servers behind the gate.
     #[serde(default)]
     pub mcp: McpConfig,
@@ -94,7 +100,11 @@ impl Config {
             // The error's own form would quote the line, which may hold a secret.
             let before = error.span().and_then(|span| text.get(..span.start));
             let line = before.unwrap_or_default().matches('\n').count() + 1;
-            ServiceError::file(path)(format!("line {line}: {}", error.message()))
+            let message = match error.message() {
+                message if message.contains("expected one of `env`") => SECRET_FORMS,
+                message => message,
+            };
+            ServiceError::file(path)(format!("line {line}: {message}"))
         })?;
         config.check().map_err(ServiceError::file(path))?;
 

@@ -1,12 +1,12 @@
 //! The decisions API, for agents that run their tools themselves.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
 use axum::body::Bytes;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::response::Response;
 use portcullis_gate::{Cause, Decision, Definition, Proposal};
 use portcullis_gate_core::{Call, Effect, TOOLS_CALL};
@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep};
 
 use super::access::random;
-use super::routes::{json, parse};
+use super::routes::{BAD_ID, Id, json, parse};
 use super::waiting::Slot;
 use super::{Caller, Rejection, Service, blocking};
 use crate::message::reply::{Refusal, Stopped};
@@ -24,10 +24,9 @@ use crate::sync::lock;
 pub const ROUTE: &str = "/v1/decisions";
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-const MAX_NAME: usize = 1024;
-const MAX_PATH: usize = 4096;
-
-type Id = Result<Path<String>, PathRejection>;
+const NAME_LENGTH: RangeInclusive<usize> = 1..=1024;
+/// An empty `cwd` says that relative paths start in no folder of the gate's machine.
+const PATH_LENGTH: RangeInclusive<usize> = 0..=4096;
 
 pub async fn decide(
     State(service): State<Arc<Service>>,
@@ -43,7 +42,7 @@ pub async fn decide(
             service.gate.refuse(call, "the request is not a valid call");
         })?;
         let decision = service.gate.decide(proposal);
-        let reply = reply(&id, &decision);
+        let reply = reply(&service, &id, &decision);
         // An id that is used again stands for its latest call.
         service.waiting.forget(&caller, &id);
         if let Decision::Hold(held) = decision
@@ -59,7 +58,7 @@ pub async fn decide(
 pub async fn wait(
     State(service): State<Arc<Service>>,
     Extension(caller): Extension<Caller>,
-    id: Id,
+    Id(id): Id,
     body: Bytes,
 ) -> Result<Response, Rejection> {
     let Wait { timeout_ms } = parse(&body)?;
@@ -68,7 +67,6 @@ pub async fn wait(
             "`timeout_ms` is at most {MAX_WAIT_MS}"
         )));
     }
-    let id = checked(id)?;
     let slot = service.waiting.find(&caller, &id).ok_or_else(not_waiting)?;
     let deadline = Instant::now() + Duration::from_millis(timeout_ms);
     let waiter = Arc::new((Arc::clone(&service), caller, id, slot));
@@ -99,7 +97,7 @@ fn look(service: &Service, caller: &Caller, id: &str, slot: &Slot) -> Result<Rep
     let mut slot = lock(slot);
     let held = slot.take().ok_or_else(not_waiting)?;
     let decision = service.gate.wait(held, Duration::ZERO);
-    let reply = reply(id, &decision);
+    let reply = reply(service, id, &decision);
     match decision {
         Decision::Hold(held) if !held.delegated => *slot = Some(held),
         Decision::Hold(_) | Decision::Allow(_) | Decision::Deny(_) => {
@@ -112,10 +110,10 @@ fn look(service: &Service, caller: &Caller, id: &str, slot: &Slot) -> Result<Rep
 pub async fn cancel(
     State(service): State<Arc<Service>>,
     Extension(caller): Extension<Caller>,
-    id: Id,
+    Id(id): Id,
     body: Bytes,
 ) -> Result<Response, Rejection> {
-    let (Empty {}, id) = (parse(&body)?, checked(id)?);
+    let Empty {} = parse(&body)?;
     let slot = service.waiting.find(&caller, &id).ok_or_else(not_waiting)?;
     blocking(move || {
         let hold = lock(&slot).as_ref().map(|held| held.id.clone());
@@ -131,11 +129,11 @@ pub async fn cancel(
 pub async fn report(
     State(service): State<Arc<Service>>,
     Extension(caller): Extension<Caller>,
-    id: Id,
+    Id(id): Id,
     body: Bytes,
 ) -> Result<Response, Rejection> {
     let Outcome { status } = parse(&body)?;
-    let key = outcome_key(&caller, &checked(id)?);
+    let key = outcome_key(&caller, &id);
     if blocking(move || service.gate.report(&key, status)).await?? {
         return Ok(json(&Empty {}));
     }
@@ -168,7 +166,7 @@ fn proposal(
     let proposal = Proposal {
         definition: Definition::of(&call, service.catalogue.as_ref()),
         capability: caller.capability.clone(),
-        may_delegate: request.may_delegate,
+        may_delegate: request.may_delegate && !service.gate.home().is_attended(),
         outcome_key: Some(outcome_key(caller, &id)),
         ..Proposal::new(call)
     };
@@ -195,28 +193,22 @@ fn request(body: &[u8]) -> Result<Request, String> {
     if request.id.as_deref().is_some_and(|id| !wire::is_id(id)) {
         return Err(BAD_ID.into());
     }
-    for (name, text, longest) in [
-        ("tool", &request.tool, MAX_NAME),
-        ("method", &request.method, MAX_NAME),
-        ("server", &request.server, MAX_NAME),
-        ("session", &request.session, MAX_NAME),
-        ("cwd", &request.cwd, MAX_PATH),
+    for (name, text, lengths) in [
+        ("tool", &request.tool, NAME_LENGTH),
+        ("method", &request.method, NAME_LENGTH),
+        ("server", &request.server, NAME_LENGTH),
+        ("session", &request.session, NAME_LENGTH),
+        ("cwd", &request.cwd, PATH_LENGTH),
     ] {
         if text
             .as_ref()
-            .is_some_and(|it| !(1..=longest).contains(&it.chars().count()))
+            .is_some_and(|it| !lengths.contains(&it.chars().count()))
         {
-            return Err(format!("`{name}` must have 1 to {longest} characters"));
+            let (least, most) = lengths.into_inner();
+            return Err(format!("`{name}` must have {least} to {most} characters"));
         }
     }
     Ok(request)
-}
-
-const BAD_ID: &str = "an id has 1 to 128 letters, digits, `-` and `_`";
-
-fn checked(id: Id) -> Result<String, Rejection> {
-    let id = id.ok().map(|Path(id)| id).filter(|id| wire::is_id(id));
-    id.ok_or_else(|| Rejection::Malformed(BAD_ID.into()))
 }
 
 fn not_waiting() -> Rejection {
@@ -230,8 +222,11 @@ fn outcome_key(caller: &Caller, id: &str) -> String {
     format!("api {} {id}", caller.id)
 }
 
-fn reply(id: &str, decision: &Decision) -> Reply {
+fn reply(service: &Service, id: &str, decision: &Decision) -> Reply {
     let notice = decision.notice();
+    if notice.receipt.is_none() {
+        service.probe.note_failed_commit();
+    }
     let mut reply = Reply {
         id: id.into(),
         decision: decision.effect(),
@@ -244,6 +239,7 @@ fn reply(id: &str, decision: &Decision) -> Reply {
         hold: notice.hold.clone(),
         expires_at: None,
         delegated: false,
+        attended: false,
     };
     match decision {
         Decision::Allow(_) => {}
@@ -251,6 +247,7 @@ fn reply(id: &str, decision: &Decision) -> Reply {
             reply.message = Some(Refusal::still_held(notice, Stopped::Call).into_text());
             reply.expires_at = Some(held.expires_at);
             reply.delegated = held.delegated;
+            reply.attended = service.gate.home().is_attended();
         }
         Decision::Deny(denial) => {
             reply.message = Some(Refusal::denied(denial, Stopped::Call).into_text());

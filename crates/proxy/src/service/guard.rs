@@ -13,6 +13,9 @@ use serde_json::json;
 
 use super::{Config, Level, Rejection, Service};
 
+/// Routes that are asked all day long, and are logged only when they fail.
+const POLLED: [&str; 3] = ["/console/", "/healthz", "/metrics"];
+
 /// On a response: the credentials of its request, by an id that is no secret.
 #[derive(Clone)]
 pub struct Sender(pub String);
@@ -31,6 +34,11 @@ pub async fn guard(State(service): State<Arc<Service>>, request: Request, next: 
     cache.or_insert(HeaderValue::from_static("no-store"));
 
     let status = response.status();
+    let metrics = &service.metrics;
+    metrics.count_request(route, status.as_u16(), started.elapsed());
+    if status.is_success() && POLLED.iter().any(|polled| route.starts_with(polled)) {
+        return response;
+    }
     let level = match status.as_u16() {
         401 | 403 | 500.. => Level::Warn,
         _ => Level::Info,

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::Router;
@@ -57,6 +58,8 @@ impl Listener {
         let room = Arc::new(Semaphore::new(limits.connections as usize));
         while let Some(mut stream) = self.accept(service).await {
             let Ok(place) = Arc::clone(&room).try_acquire_owned() else {
+                let refused = &service.metrics.refused_connections;
+                refused.fetch_add(1, Ordering::Relaxed);
                 service
                     .log
                     .write(Level::Warn, "too_many_connections", json!({}));
@@ -71,8 +74,11 @@ impl Listener {
                 Arc::clone(service),
                 router.clone(),
             );
+            let service = Arc::clone(service);
             tokio::spawn(async move {
+                service.metrics.connections.fetch_add(1, Ordering::Relaxed);
                 connection.await;
+                service.metrics.connections.fetch_sub(1, Ordering::Relaxed);
                 drop(place);
             });
         }

@@ -6,27 +6,36 @@ mod config;
 mod decisions;
 mod error;
 mod guard;
+mod health;
 mod listener;
 mod log;
+mod metrics;
 mod mount;
+mod operators;
 mod routes;
 mod waiting;
+mod webhooks;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 pub use auth::Caller;
 pub use config::{Config, Limits};
 pub use error::{Rejection, ServiceError};
 pub use log::{Level, Log};
-use portcullis_gate::Gate;
+pub use operators::Views;
+use portcullis_gate::{Desk, Gate, Snapshot};
+use portcullis_gate_core::text::printable;
 use portcullis_schema::Catalogue;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 use self::access::Keys;
+use self::health::Probe;
 use self::listener::Listener;
+use self::metrics::Metrics;
 use self::waiting::Waiting;
 
 /// What all of a service's requests share.
@@ -40,7 +49,12 @@ pub struct Service {
     /// Changes after each reload of the policy.
     pub reloads: watch::Receiver<()>,
     draining: watch::Receiver<bool>,
+    stopped: AtomicBool,
     keys: Keys,
+    desk: Mutex<Desk>,
+    views: Box<dyn Views>,
+    metrics: Metrics,
+    probe: Probe,
     catalogue: Option<Catalogue>,
     waiting: Waiting,
 }
@@ -51,6 +65,10 @@ impl Service {
         // A sender that has gone means the same.
         let _ = self.draining.clone().wait_for(|draining| *draining).await;
     }
+
+    fn has_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
 }
 
 /// Serves until SIGINT or SIGTERM, and then lets the requests in flight finish. `listening` is
@@ -58,27 +76,45 @@ impl Service {
 pub fn run(
     gate: Arc<Gate>,
     config: Config,
+    views: Box<dyn Views>,
     listening: impl FnOnce(&str),
 ) -> Result<(), ServiceError> {
     let log = Log::start()?;
     let (reloaded, reloads) = watch::channel(());
-    let _watch = gate.watch(move |_| reloaded.send_replace(()))?;
     let (drain, draining) = watch::channel(false);
     let service = Arc::new(Service {
         keys: Keys::of(gate.home()),
         catalogue: config.catalogue()?,
+        desk: Mutex::new(Desk::open(gate.home().clone())?),
         waiting: Waiting::default(),
+        metrics: Metrics::default(),
+        probe: Probe::default(),
+        stopped: AtomicBool::default(),
+        views,
         gate,
         config,
-        log,
+        log: log.clone(),
         reloads,
         draining,
     });
 
     let runtime = tokio::runtime::Runtime::new()?;
+    // They start first, so as to hear of a policy that is broken from the start.
+    let couriers = webhooks::start(&service)?;
+    log_load(&log, &service.gate.policy());
+    let _watch = service.gate.watch(move |snapshot| {
+        log_load(&log, snapshot);
+        reloaded.send_replace(());
+    })?;
+
     let served = runtime.block_on(serve(&service, &drain, listening));
     runtime.shutdown_timeout(service.config.limits.drain);
     let flushed = service.gate.flush();
+    service.stopped.store(true, Ordering::Relaxed);
+    for courier in couriers {
+        // One that has panicked has said so.
+        let _ = courier.join();
+    }
     service.log.flush();
     served.and(flushed.map_err(Into::into))
 }
@@ -108,6 +144,21 @@ async fn serve(
     };
     tokio::join!(stop, listener.serve(service, router));
     Ok(())
+}
+
+fn log_load(log: &Log, Snapshot { load, .. }: &Snapshot) {
+    match &load.error {
+        None => log.write(
+            Level::Info,
+            "policy_loaded",
+            json!({ "policy": load.policy }),
+        ),
+        Some(error) => log.write(
+            Level::Warn,
+            "policy_error",
+            json!({ "error": printable(error) }),
+        ),
+    }
 }
 
 fn url(config: &Config, address: SocketAddr) -> String {

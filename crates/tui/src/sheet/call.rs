@@ -83,7 +83,7 @@ pub(crate) fn detail(detail: &Detail, zone: &TimeZone) -> Sheet {
     } else {
         "event"
     };
-    let kind = (row.kind, theme::effect(row.effect));
+    let kind = (&*row.kind, theme::effect(row.effect));
     sheet.field(label, [kind, (&rule, PLAIN), (&row.reason, PLAIN)]);
     for more in detail.call.iter().flat_map(|call| &call.detail) {
         sheet.plain_field("", more);
@@ -92,7 +92,7 @@ pub(crate) fn detail(detail: &Detail, zone: &TimeZone) -> Sheet {
         let (text, style) = fate_in_words(fate);
         sheet.field("outcome", [(text.as_str(), style)]);
     }
-    let verdict = match detail.fault {
+    let verdict = match &detail.fault {
         None => ("✓ signature and link verified".into(), GOOD),
         Some(fault) => (format!("✗ NOT VERIFIED: {fault}"), BAD.bold()),
     };

@@ -11,11 +11,13 @@ use serde_json::Value;
 
 use super::log::{self, STRIDE};
 use super::{Result, figures};
-use crate::model::{Card, Judged, Link, Queued, Row};
+use crate::model::{Card, Judged, Link, Listed, Queued, Row};
 
 /// How many of an agent's earlier calls a card shows, and how far back they are looked for.
 const EARLIER_CALLS: usize = 5;
 const EARLIER_HORIZON: u64 = 4000;
+/// How many holds a list of all goes back.
+const RECENT: usize = 200;
 
 /// The pending holds. Those that are `known` already need not be read from the log again.
 pub(super) fn queue(desk: &Desk, known: &[Queued]) -> Result<Vec<Queued>> {
@@ -55,8 +57,22 @@ pub fn card(desk: &Desk, id: &str) -> Result<Card> {
     })
 }
 
-/// The call that a hold is about.
-pub fn held_call(desk: &Desk, record: &HoldRecord) -> Result<Judged> {
+/// The pending holds, or with `all` the latest in any state, oldest first.
+pub fn listed(desk: &Desk, all: bool) -> Result<Vec<Listed>> {
+    let mut records = match all {
+        true => desk.store().recent_holds(RECENT)?,
+        false => desk.pending()?,
+    };
+    records.sort_by_key(|record| record.seq);
+    let now = desk.now()?;
+    let list = |record| {
+        let call = held_call(desk, &record)?;
+        Ok(Listed { record, call, now })
+    };
+    records.into_iter().map(list).collect()
+}
+
+fn held_call(desk: &Desk, record: &HoldRecord) -> Result<Judged> {
     Ok(judged(desk, record.seq, desk.opening(record)?)?.0)
 }
 

@@ -51,7 +51,7 @@ fn row(seq: u64, receipt: &Receipt) -> Option<Row> {
         Err(error) => {
             return Some(Row {
                 seq,
-                kind: "damaged",
+                kind: "damaged".into(),
                 reason: error.to_string(),
                 ..Row::default()
             });
@@ -63,7 +63,7 @@ fn row(seq: u64, receipt: &Receipt) -> Option<Row> {
     let row = Row {
         seq,
         time,
-        kind: event.kind(),
+        kind: event.kind().into(),
         reason: event.summary(),
         ..Row::default()
     };
@@ -72,7 +72,7 @@ fn row(seq: u64, receipt: &Receipt) -> Option<Row> {
     };
     Some(Row {
         effect: Some(decision.decision),
-        kind: decision.decision.name(),
+        kind: decision.decision.name().into(),
         agent: decision.agent,
         server: decision.server.unwrap_or_default(),
         tool: decision.tool.unwrap_or(decision.method),
@@ -96,7 +96,7 @@ pub(super) fn detail(desk: &Desk, policies: &Policies, seq: u64) -> Result<Detai
     let mut detail = Detail {
         row: row(seq, &receipt).unwrap_or_default(),
         id: receipt.id(),
-        fault: fault(desk, seq, &receipt, &body)?,
+        fault: fault(desk, seq, &receipt, &body)?.map(Into::into),
         event: serde_json::to_value(&body.event).map_err(StoreError::damaged)?,
         call: None,
         findings: Vec::new(),

@@ -7,21 +7,28 @@ mod figures;
 mod log;
 mod policies;
 mod prover;
+mod remote;
+pub(crate) mod views;
 
 use std::io;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-pub use calls::{card, held_call};
+pub use calls::{card, listed};
 pub use figures::{changes, meters};
 pub use policies::policies_in_use;
 use portcullis_gate::{Answer, Desk, GateError, Signer};
+use portcullis_gate_core::Digest;
 use portcullis_gate_core::hold::HoldState;
+use portcullis_remote::operators::Role;
+use portcullis_store::Pin;
+pub use remote::Remote;
+pub use views::Viewer;
 
 use self::policies::{News, Policies};
 use crate::Console;
-use crate::model::{Figures, Pulse, Request, Update};
+use crate::model::{Figures, Pulse, Queued, Request, Update};
 
 type Result<T> = std::result::Result<T, GateError>;
 
@@ -61,6 +68,21 @@ impl Source {
             next_figures: Instant::now(),
             soonest_figures: Instant::now(),
         };
+        let thread = thread::Builder::new().spawn(move || worker.run(&messages))?;
+        Ok(Self {
+            inbox,
+            thread: Some(thread),
+        })
+    }
+
+    /// Starts reading a remote gate, for an operator with this role.
+    pub fn connect(
+        remote: Remote,
+        role: Role,
+        tell: impl Fn(Update) + Send + 'static,
+    ) -> io::Result<Self> {
+        let (inbox, messages) = channel();
+        let worker = remote::Worker::new(remote, role, Box::new(tell));
         let thread = thread::Builder::new().spawn(move || worker.run(&messages))?;
         Ok(Self {
             inbox,
@@ -144,11 +166,7 @@ impl Worker {
 
     fn report_pulse(&mut self) -> Result<()> {
         let known = self.pulse.as_ref().map_or(&[][..], |pulse| &pulse.holds);
-        let pulse = Pulse {
-            size: log::size(&self.desk)?,
-            holds: calls::queue(&self.desk, known)?,
-            stops: self.desk.store().stops()?,
-        };
+        let pulse = pulse(&self.desk, known)?;
         self.next_pulse = Instant::now() + PULSE_INTERVAL;
         if self.pulse.as_ref() != Some(&pulse) {
             self.pulse = Some(pulse.clone());
@@ -189,23 +207,22 @@ impl Worker {
                 .map(|record| answered(&hold, answer, record.hold.state)),
             Request::Stop { agent, stopped } => desk
                 .set_stopped(agent.as_deref(), stopped, signer)
-                .map(|()| {
-                    let verb = if stopped {
-                        "Stopped"
-                    } else {
-                        "Lifted the stop of"
-                    };
-                    format!("{verb} {}.", agent.as_deref().unwrap_or("all agents"))
-                }),
+                .map(|()| stop_changed(agent.as_deref(), stopped)),
             Request::Accept(pin) => desk
                 .accept(&pin.server, &pin.tool, pin.offered, signer)
-                .map(|()| format!("Pinned the new definition of {}.", pin.tool)),
-            Request::Revoke(link) => desk
-                .revoke(link)
-                .map(|()| format!("Revoked link {}.", link.short())),
+                .map(|()| accepted(&pin)),
+            Request::Revoke(link) => desk.revoke(link).map(|()| revoked(link)),
         };
         Update::Done(worded(done))
     }
+}
+
+fn pulse(desk: &Desk, known: &[Queued]) -> Result<Pulse> {
+    Ok(Pulse {
+        size: log::size(desk)?,
+        holds: calls::queue(desk, known)?,
+        stops: desk.store().stops()?,
+    })
 }
 
 /// What an operator is told of an answer that was taken. It never says that the call has run.
@@ -221,6 +238,23 @@ pub fn answered(hold: &str, answer: Answer, state: HoldState) -> String {
     }
 }
 
-fn worded<T>(result: Result<T>) -> std::result::Result<T, String> {
+fn stop_changed(agent: Option<&str>, stopped: bool) -> String {
+    let verb = if stopped {
+        "Stopped"
+    } else {
+        "Lifted the stop of"
+    };
+    format!("{verb} {}.", agent.unwrap_or("all agents"))
+}
+
+fn accepted(pin: &Pin) -> String {
+    format!("Pinned the new definition of {}.", pin.tool)
+}
+
+fn revoked(link: Digest) -> String {
+    format!("Revoked link {}.", link.short())
+}
+
+fn worded<T>(result: std::result::Result<T, impl ToString>) -> std::result::Result<T, String> {
     result.map_err(|error| error.to_string())
 }

@@ -182,7 +182,7 @@ fn receipt(row: &Row, state: &State) -> Cells {
         (row.agent.clone(), PLAIN),
         (row.server.clone(), PLAIN),
         (row.tool.clone(), STRONG),
-        (row.kind.into(), theme::effect(row.effect)),
+        (row.kind.as_ref().into(), theme::effect(row.effect)),
         (row.rule.clone(), PLAIN),
         (
             row.reason.clone(),
