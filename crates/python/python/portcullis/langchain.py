@@ -1,0 +1,96 @@
+"""LangChain and LangGraph."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, TypeAlias
+from uuid import UUID
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+
+from ._decision import Permit, Refused, outcome
+from ._gate import Gate
+
+__all__ = ["GateCallbackHandler", "GateMiddleware"]
+
+Result: TypeAlias = ToolMessage | Command[Any]
+
+
+class GateMiddleware(AgentMiddleware[Any, Any]):
+    """Gates an agent's tools. Put it last, so that it sees what other middleware has changed."""
+
+    def __init__(self, gate: Gate) -> None:
+        super().__init__()
+        self._gate = gate
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
+    ) -> Result:
+        try:
+            permit = self._gate.require(_name(request), request.tool_call["args"])
+        except Refused as refusal:
+            return _refusal(request, refusal)
+        with permit:
+            result = handler(request)
+            permit.finish(_status(result))
+            return result
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
+    ) -> Result:
+        try:
+            permit = await self._gate.arequire(_name(request), request.tool_call["args"])
+        except Refused as refusal:
+            return _refusal(request, refusal)
+        async with permit:
+            result = await handler(request)
+            await permit.afinish(_status(result))
+            return result
+
+
+class GateCallbackHandler(BaseCallbackHandler):
+    """Gates every tool run under a config, by raising `Refused`. It blocks while it decides."""
+
+    # Without these, LangChain may log a handler's exception and run the tool.
+    raise_error = True
+    run_inline = True
+
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._running: dict[UUID, Permit] = {}
+
+    def on_tool_start(
+        self,
+        serialized: dict[str, Any],
+        input_str: str,
+        *,
+        run_id: UUID,
+        inputs: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        arguments = {"input": input_str} if inputs is None else inputs
+        self._running[run_id] = self._gate.require(serialized["name"], arguments)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if permit := self._running.pop(run_id, None):
+            permit.finish(_status(output))
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        if permit := self._running.pop(run_id, None):
+            permit.finish(outcome(error))
+
+
+def _name(request: ToolCallRequest) -> str:
+    # Earlier middleware may have put another tool in place of the one that the model named.
+    return request.tool.name if request.tool else request.tool_call["name"]
+
+
+def _status(result: object) -> Literal["ok", "error"]:
+    return "error" if isinstance(result, ToolMessage) and result.status == "error" else "ok"
+
+
+def _refusal(request: ToolCallRequest, refusal: Refused) -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(str(refusal), name=call["name"], tool_call_id=call["id"], status="error")
