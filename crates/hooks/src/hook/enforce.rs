@@ -18,6 +18,9 @@ use super::{DEADLINE, Hook};
 /// How often a waiting hook looks whether the console is still open.
 const CONSOLE_CHECK: Duration = Duration::from_millis(500);
 
+/// The size of the store's write-ahead file at which a hook folds it into the store.
+const WRITE_AHEAD_LIMIT: u64 = 256 << 10;
+
 pub(super) struct Enforcer<'a> {
     hook: &'a Hook,
     gate: Gate,
@@ -36,7 +39,7 @@ impl<'a> Enforcer<'a> {
     }
 
     /// A hold goes to an open console, else to the host's prompt if `host_asks`, else back to the agent.
-    pub fn decide(&self, request: Request, host_asks: bool, deadline: &Deadline) -> Answer {
+    pub fn decide(self, request: Request, host_asks: bool, deadline: &Deadline) -> Answer {
         let attended = self.gate.home().is_attended();
         let proposal = Proposal {
             may_delegate: host_asks && !attended,
@@ -47,6 +50,7 @@ impl<'a> Enforcer<'a> {
             Decision::Hold(held) if attended && !held.delegated => self.wait(held, deadline),
             decided => decided,
         };
+        self.close();
         match decision {
             Decision::Allow(permit) => {
                 // The host runs the call, and another run of the hook reports how it ended.
@@ -80,8 +84,21 @@ impl<'a> Enforcer<'a> {
         Answer::denied(&self.gate.refuse(call, &reason))
     }
 
-    pub fn report(&self, key: &str, status: Status) -> Result<bool, GateError> {
-        self.gate.report(key, status)
+    pub fn report(self, key: &str, status: Status) -> Result<bool, GateError> {
+        let recorded = self.gate.report(key, status);
+        self.close();
+        recorded
+    }
+
+    /// Every receipt is synced by now, in the write-ahead file. Closing the store would fold that
+    /// file in and remove it, with more syncs than the decision took. So it is left to grow, but
+    /// only a little, because the next hook must read it through.
+    fn close(self) {
+        let mut write_ahead = self.gate.home().store_path().into_os_string();
+        write_ahead.push("-wal");
+        if std::fs::metadata(write_ahead).is_ok_and(|file| file.len() < WRITE_AHEAD_LIMIT) {
+            std::mem::forget(self.gate);
+        }
     }
 
     fn by_agent(&self, call: Call) -> Call {
