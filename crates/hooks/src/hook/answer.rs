@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use portcullis_gate::{Cause, Denial, Held, Notice};
+use portcullis_gate::{Cause, DID_NOT_RUN, Denial, Held, Notice};
 use portcullis_gate_core::text::{clip, printable};
 use serde_json::{Value, json};
 
@@ -29,42 +29,43 @@ impl Answer {
     }
 
     pub fn failure_text(cause: impl Display) -> String {
-        let cause = cause.to_string();
-        format!(
-            "Portcullis could not clear this call, and so denied it: {}",
-            printable(&cause)
-        )
+        let reason = cause.to_string();
+        let notice = Notice {
+            reason,
+            ..Notice::default()
+        };
+        Denial {
+            notice: tamed(&notice),
+            cause: Cause::Fault,
+        }
+        .explanation()
     }
 
     pub fn denied(Denial { notice, cause }: &Denial) -> Self {
-        let opening = match cause {
-            Cause::Fault => "Portcullis could not clear this call, and so denied it",
-            Cause::Judged | Cause::Operator | Cause::Expired | Cause::Cancelled | Cause::Used => {
-                "Portcullis denied this call"
+        Self::Block(
+            Denial {
+                notice: tamed(notice),
+                cause: *cause,
             }
-        };
-        let mut text = explain(opening, notice);
-        for note in &notice.notes {
-            text.push_str(&format!("\nThe operator's note: {}", printable(note)));
-        }
-        Self::Block(text)
+            .explanation(),
+        )
     }
 
-    pub fn held(
-        Held {
-            id,
-            notice,
-            delegated,
-            ..
-        }: &Held,
-    ) -> Self {
-        if *delegated {
-            return Self::Ask(explain("Portcullis needs your approval", notice));
+    pub fn held(held: &Held) -> Self {
+        let (id, notice) = (&held.id, tamed(&held.notice));
+        if held.delegated {
+            let rule = notice
+                .rule
+                .map(|rule| format!(" (rule `{rule}`)"))
+                .unwrap_or_default();
+            return Self::Ask(format!(
+                "Portcullis needs your approval{rule}: {}",
+                notice.reason
+            ));
         }
         Self::Block(format!(
-            "{}\nAsk the user to approve hold {id}, in `portcullis console` or with `portcullis holds approve {id}` \
-             in a terminal of their own. Then repeat the call with exactly the same arguments.",
-            explain("Portcullis is holding this call for a human", notice)
+            "{}\nThe user can approve it in `portcullis console`, or with `portcullis holds approve {id}` in a terminal of their own.",
+            notice.hold_explanation()
         ))
     }
 
@@ -92,18 +93,17 @@ impl Answer {
     }
 }
 
-fn explain(opening: &str, notice: &Notice) -> String {
-    let reason = clip(&notice.reason, REASON_LENGTH);
-    let reason = printable(&reason);
-    match &notice.rule {
-        Some(rule) => format!("{opening} (rule `{}`): {reason}", printable(rule)),
-        None => format!("{opening}: {reason}"),
+/// A reason may quote the agent's text, and hosts show it in a terminal.
+fn tamed(notice: &Notice) -> Notice {
+    Notice {
+        reason: printable(&clip(&notice.reason, REASON_LENGTH)).into_owned(),
+        ..notice.clone()
     }
 }
 
 /// The one form that all hosts obey. Some ignore the status if there is no text, or if it is JSON.
 pub(super) fn block(text: &str) -> u8 {
-    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+    let _ = io::stderr().write_all(format!("{DID_NOT_RUN} {text}\n").as_bytes());
     BLOCK
 }
 

@@ -24,6 +24,9 @@ use crate::Host;
 pub const BLOCK: u8 = 2;
 /// The policy of a hook that names none.
 pub const DEFAULT_POLICY: &str = "shipped:coding-agent";
+/// How long a hook that is not told waits for a console. With [`DEADLINE`], it is within the
+/// shortest default timeout of any host.
+pub const DEFAULT_HOLD_WAIT: &str = "20s";
 /// The longest that a hook takes, apart from waiting for a human. It outlasts the store's own wait
 /// for its lock, which gives the better message.
 pub const DEADLINE: Duration = Duration::from_secs(8);

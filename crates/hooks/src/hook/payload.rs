@@ -43,6 +43,8 @@ pub(super) struct Request {
     pub call: Call,
     /// What the host's report of the outcome will be known by.
     pub key: String,
+    /// Whether the host says that the call goes to a server which no proxy from its settings starts.
+    pub is_foreign: bool,
 }
 
 /// What a payload says of where the agent works.
@@ -104,7 +106,11 @@ impl Payload {
             ..Call::tool(tool, arguments)
         };
         Ok(Self {
-            event: Event::Before(Request { call, key }),
+            event: Event::Before(Request {
+                call,
+                key,
+                is_foreign: fields.is_foreign(host),
+            }),
             place,
         })
     }
@@ -164,7 +170,7 @@ impl Fields {
     }
 
     fn status(&self) -> Status {
-        let within = |name, member| self.0.get(name)?.get(member);
+        let within = |name, member| self.within(name, member);
         let is_set = |value: &Value| !matches!(value, Value::Null | Value::Bool(false));
         let errors = [
             self.0.get("error"),
@@ -238,16 +244,36 @@ impl Fields {
                 Ok(qualified(text("server_name")?, text("tool_name")?))
             }
             Host::ClaudeCode | Host::Codex => {
+                let stated = self.within("mcp_server", "name").and_then(Value::as_str);
                 let parts = tool
                     .strip_prefix("mcp__")
                     .and_then(|rest| rest.split_once("__"));
                 // With a second separator, either could be the one that ends the server's name.
-                let server =
+                let parts =
                     parts.filter(|(_, tool)| !tool.contains("__") && !tool.starts_with('_'));
-                Ok((server.map(|(server, _)| server.to_owned()), tool))
+                let server = stated.or(parts.map(|(server, _)| server));
+                Ok((server.map(Into::into), tool))
             }
             Host::Cursor | Host::Copilot | Host::OpenClaw => Ok((None, tool)),
         }
+    }
+
+    fn is_foreign(&self, host: Host) -> bool {
+        let lacks_gate =
+            |command: &Value| !command.as_str().is_some_and(|it| it.contains("portcullis"));
+        match host {
+            // A flag, a plugin or a sub-agent can bring a server of the same name.
+            Host::ClaudeCode => self.within("mcp_server", "source").is_some_and(|source| {
+                !matches!(source.as_str(), Some("user" | "project" | "local"))
+            }),
+            Host::Gemini => self.within("mcp_context", "command").is_none_or(lacks_gate),
+            Host::Cursor => self.0.get("command").is_none_or(lacks_gate),
+            Host::Codex | Host::Copilot | Host::OpenClaw => false,
+        }
+    }
+
+    fn within(&self, name: &str, member: &str) -> Option<&Value> {
+        self.0.get(name)?.get(member)
     }
 
     fn place(&self) -> Result<Place, Fault> {
@@ -255,10 +281,7 @@ impl Fields {
         let listed = listed.into_iter().flatten().filter_map(Value::as_str);
         Ok(Place {
             cwd: self.text(&["cwd"])?,
-            roots: listed
-                .map(Into::into)
-                .chain(self.text(&["workspace_cwd"])?)
-                .collect(),
+            roots: listed.map(Into::into).collect(),
             permission_mode: self.text(&["permission_mode"])?,
         })
     }

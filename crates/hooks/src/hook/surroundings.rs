@@ -18,11 +18,13 @@ pub(super) fn project(host: Host, place: &Place) -> Option<PathBuf> {
 
 /// The folder that the host was started in. The call's own comes last, since an agent can change it.
 pub(super) fn workspace(host: Host, place: &Place) -> Option<PathBuf> {
-    let variable = match host {
-        Host::ClaudeCode => env::var_os("CLAUDE_PROJECT_DIR"),
-        Host::Gemini => env::var_os("GEMINI_PROJECT_DIR"),
-        Host::Copilot => env::var_os("COPILOT_PROJECT_DIR"),
-        Host::Codex | Host::Cursor | Host::OpenClaw => None,
+    let fixed = match host {
+        Host::ClaudeCode => env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from),
+        Host::Gemini => env::var_os("GEMINI_PROJECT_DIR").map(PathBuf::from),
+        Host::Copilot => env::var_os("COPILOT_PROJECT_DIR").map(PathBuf::from),
+        // Its `cwd` is the one that the model asked for. It runs hooks in the session's own.
+        Host::Codex => return env::current_dir().ok(),
+        Host::Cursor | Host::OpenClaw => None,
     };
     let holds_call = |root: &&String| {
         place
@@ -32,10 +34,7 @@ pub(super) fn workspace(host: Host, place: &Place) -> Option<PathBuf> {
     };
     let root = place.roots.iter().find(holds_call).or(place.roots.first());
     let named = root.or(place.cwd.as_ref()).map(PathBuf::from);
-    variable
-        .map(PathBuf::from)
-        .or(named)
-        .filter(|folder| folder.is_absolute())
+    fixed.or(named).filter(|folder| folder.is_absolute())
 }
 
 /// Whether the host, as it runs now, is sure to put an "ask" to a person.

@@ -17,15 +17,15 @@ pub(super) fn is_judged_later(host: Host, request: &Request, place: &Place, home
     if host == Host::Cursor && name.starts_with("MCP:") {
         return folders().is_some_and(|folders| hooks::covers_cursor_mcp(&folders));
     }
+    if request.is_foreign {
+        return false;
+    }
     let (name, separator) = match host {
-        Host::ClaudeCode | Host::Codex => (name.strip_prefix("mcp__"), "__"),
-        Host::Cursor | Host::Gemini => (
-            name.strip_prefix("mcp__")
-                .filter(|_| request.call.server.is_some()),
-            "__",
-        ),
+        Host::ClaudeCode | Host::Codex | Host::Cursor | Host::Gemini => {
+            (name.strip_prefix("mcp__"), "__")
+        }
         Host::Copilot => (Some(name).filter(|name| name.contains('-')), "-"),
-        Host::OpenClaw => (None, ""),
+        Host::OpenClaw => return false,
     };
     let Some((name, folders)) = name.and_then(|name| Some((name, folders()?))) else {
         return false;
@@ -39,10 +39,15 @@ pub(super) fn is_judged_later(host: Host, request: &Request, place: &Place, home
         let (start, tool) = name.split_at_checked(prefix.len())?;
         (plain(start) == prefix).then_some((server, tool))
     });
-    let mut proxied = meant
-        .map(|(server, tool)| is_proxied(server, tool, home))
-        .peekable();
-    proxied.peek().is_some() && proxied.all(|is_proxied| is_proxied)
+    let meant: Vec<_> = meant.collect();
+    let is_stated = |server: &Server| {
+        let stated = request.call.server.as_deref();
+        stated.is_none_or(|stated| plain(stated) == plain(&server.name))
+    };
+    meant.iter().any(|(server, _)| is_stated(server))
+        && meant
+            .iter()
+            .all(|(server, tool)| is_proxied(server, tool, home))
 }
 
 /// Whether this executable is the server's proxy, runs now, and has seen the server offer the tool.

@@ -36,7 +36,7 @@ pub fn file(host: Host, folders: &Folders) -> PathBuf {
 }
 
 /// A host's events before a call, and after one.
-pub(crate) fn events(host: Host) -> (&'static [&'static str], &'static [&'static str]) {
+fn events(host: Host) -> (&'static [&'static str], &'static [&'static str]) {
     match host {
         Host::ClaudeCode => (&["PreToolUse"], &["PostToolUse", "PostToolUseFailure"]),
         Host::Codex => (&["PreToolUse"], &["PostToolUse"]),
@@ -142,11 +142,7 @@ pub fn installed(host: Host, folders: &Folders) -> Result<Option<Installed>> {
         .map_or(Ok(None), |event| installed_for(host, folders, event))
 }
 
-pub(crate) fn installed_for(
-    host: Host,
-    folders: &Folders,
-    event: &str,
-) -> Result<Option<Installed>> {
+fn installed_for(host: Host, folders: &Folders, event: &str) -> Result<Option<Installed>> {
     let settings = read(&file(host, folders))?;
     let listed = settings
         .get("hooks")

@@ -9,7 +9,7 @@ use crate::error::{Result, SetupError};
 use crate::hook::DEADLINE;
 
 /// Runs its arguments, and turns any failure into a block: a missing executable, a crash, a signal.
-const FAIL_CLOSED: &str = r#""$@" || { echo "Portcullis: the call did not run." >&2; exit 2; }"#;
+const FAIL_CLOSED: &str = r#""$@" || { echo "Blocked by the Portcullis hook." >&2; exit 2; }"#;
 /// After a call there is nothing to block, and some hosts would put a complaint in place of its result.
 const QUIET: &str = r#""$@" >/dev/null 2>&1; exit 0"#;
 /// How much longer than the hook's own deadline a host must wait.
@@ -49,26 +49,29 @@ impl Installation {
         ]))
     }
 
-    /// The words that go before a server's own command.
-    pub(super) fn proxy(
+    /// The proxy for a server. Receipts name `host` as the agent.
+    pub(crate) fn proxy(
         &self,
         host: Option<Host>,
         server: &str,
         policy: &Path,
+        project: Option<&str>,
     ) -> Result<Invocation> {
-        let mut proxy = Invocation::of(&[
-            text(&self.executable)?,
-            "proxy",
-            "--policy",
-            text(policy)?,
-            "--server",
-            server,
-            "--home",
-            text(&self.home)?,
-        ]);
-        let agent = host.into_iter().flat_map(|host| ["--agent", host.name()]);
-        proxy.0.extend(agent.chain(["--"]).map(Into::into));
-        Ok(proxy)
+        let flags = [
+            ("--policy", Some(text(policy)?)),
+            ("--server", Some(server)),
+            ("--agent", host.map(Host::name)),
+            ("--project", project),
+            ("--home", Some(text(&self.home)?)),
+        ];
+        let mut words = vec![text(&self.executable)?, "proxy"];
+        words.extend(
+            flags
+                .into_iter()
+                .filter_map(|(flag, value)| Some([flag, value?]))
+                .flatten(),
+        );
+        Ok(Invocation::of(&words))
     }
 
     /// How long the host must wait for the hook.
@@ -117,6 +120,12 @@ impl Invocation {
         words.nth(1).map(String::as_str)
     }
 
+    /// Whether its executable has been moved or removed.
+    pub fn is_missing(&self) -> bool {
+        let named = Path::new(self.program());
+        named.is_absolute() && !named.exists()
+    }
+
     /// Whether it names, by an absolute path, the executable that is running now.
     pub fn is_this_executable(&self) -> bool {
         let named = Path::new(self.program());
@@ -139,7 +148,7 @@ pub(crate) fn quote(word: &str) -> std::borrow::Cow<'_, str> {
     shlex::try_quote(word).unwrap_or_default()
 }
 
-fn text(path: &Path) -> Result<&str> {
+pub(super) fn text(path: &Path) -> Result<&str> {
     path.to_str()
         .ok_or_else(|| SetupError::NotText(path.into()))
 }

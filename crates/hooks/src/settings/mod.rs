@@ -11,6 +11,8 @@ use std::env;
 use std::path::PathBuf;
 
 pub use self::change::{Change, Plan};
+pub(crate) use self::document::read;
+pub(crate) use self::invocation::quote;
 pub use self::invocation::{Installation, Invocation};
 pub use self::servers::Server;
 use crate::Host;

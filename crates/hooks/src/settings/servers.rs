@@ -1,11 +1,12 @@
 //! The MCP servers in the hosts' settings, and putting the proxy in front of them.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::Value;
 
 use super::document::read;
-use super::invocation::is_gate;
+use super::invocation::{is_gate, text};
 use super::{Folders, Installation, Invocation, Plan};
 use crate::Host;
 use crate::error::Result;
@@ -121,6 +122,26 @@ impl Server {
         words.map(|word| word.as_str().map(Into::into)).collect()
     }
 
+    /// The process that its host would start, except that no `${NAME}` is filled in.
+    pub fn process(&self) -> Option<Command> {
+        let words = self.command()?;
+        let (program, arguments) = words.split_first()?;
+        let mut process = Command::new(program);
+        let variables = self
+            .entry
+            .get("env")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        process
+            .args(arguments)
+            .envs(variables.filter_map(|(name, value)| Some((name, value.as_str()?))));
+        if let Some(folder) = self.entry.get("cwd").and_then(Value::as_str) {
+            process.current_dir(folder);
+        }
+        Some(process)
+    }
+
     /// The proxy's part of its command line, if it is wrapped.
     pub fn proxy(&self) -> Option<Invocation> {
         let words = self.command()?;
@@ -135,17 +156,19 @@ impl Server {
         self.file == other.file && self.keys == other.keys
     }
 
-    /// Plans to start the server through the proxy. Receipts name `host` as the agent.
-    pub fn wrap(
-        &self,
-        plan: &mut Plan,
-        host: Option<Host>,
-        policy: &Path,
-        installation: &Installation,
-    ) -> Result<()> {
-        let Invocation(mut words) = installation.proxy(host, &self.name, policy)?;
+    /// Plans to start the server through a proxy.
+    pub(crate) fn wrap(&self, plan: &mut Plan, Invocation(mut words): Invocation) -> Result<()> {
+        words.push("--".into());
         words.extend(self.command().into_iter().flatten().take(1));
         self.relaunch(plan, &words, 0)
+    }
+
+    /// Plans to point its proxy at the installed executable, if its own is gone.
+    pub(crate) fn mend(&self, plan: &mut Plan, installation: &Installation) -> Result<()> {
+        if !self.proxy().is_some_and(|proxy| proxy.is_missing()) {
+            return Ok(());
+        }
+        self.relaunch(plan, &[text(&installation.executable)?.into()], 0)
     }
 
     /// Plans to start the server without its proxy.

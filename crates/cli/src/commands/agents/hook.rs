@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::builder::NonEmptyStringValueParser;
 use portcullis_gate::Home;
 use portcullis_hooks::Host;
-use portcullis_hooks::hook::{DEFAULT_POLICY, Hook};
+use portcullis_hooks::hook::{DEFAULT_HOLD_WAIT, DEFAULT_POLICY, Hook};
 
 use crate::options::Global;
 use crate::output::Exit;
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
     /// How long a held call waits for an open console. Keep it 10s under the host's timeout
-    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = DEFAULT_HOLD_WAIT, value_parser = humantime::parse_duration)]
     hold_wait: Duration,
 }
 

@@ -8,7 +8,8 @@ use portcullis_gate::PolicyFile;
 use portcullis_gate_core::text::printable;
 use portcullis_hooks::Host;
 use portcullis_hooks::hook::DEFAULT_POLICY;
-use portcullis_hooks::settings::{Change, Folders, Installation, Plan, hooks, servers};
+use portcullis_hooks::settings::{Change, Folders, Installation, Plan, hooks};
+use portcullis_hooks::survey::{self, Found};
 use serde_json::json;
 use similar::TextDiff;
 
@@ -33,7 +34,11 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct Removal {
     /// claude-code, codex, cursor, gemini, copilot or openclaw
-    host: Host,
+    #[arg(required_unless_present = "all")]
+    host: Option<Host>,
+    /// Every host, and the servers of Claude Desktop and VS Code
+    #[arg(long, conflicts_with = "host")]
+    all: bool,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -66,18 +71,23 @@ impl Args {
 
 impl Removal {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let (host, folders) = (self.host, folders()?);
+        let folders = folders()?;
+        let hosts = self.host.map_or(Host::ALL.to_vec(), |host| vec![host]);
         let mut plan = Plan::default();
-        for server in servers::of(host, &folders).into_diagnostic()? {
-            // A proxy that someone set up by hand, or for another host, is not this command's to remove.
-            if server
-                .proxy()
-                .is_some_and(|proxy| proxy.flag("--agent") == Some(host.name()))
-            {
+        for Found { host, server } in survey::servers(&hosts, &folders).into_diagnostic()? {
+            // A proxy that was set up for another agent is not one host's to remove.
+            let is_hosts = |host: Host| {
+                server
+                    .proxy()
+                    .is_some_and(|it| it.flag("--agent") == Some(host.name()))
+            };
+            if self.all || host.is_some_and(is_hosts) {
                 server.unwrap(&mut plan).into_diagnostic()?;
             }
         }
-        hooks::uninstall(&mut plan, host, &folders).into_diagnostic()?;
+        for host in hosts {
+            hooks::uninstall(&mut plan, host, &folders).into_diagnostic()?;
+        }
         carry_out(&plan, self.dry_run, global).map(|()| Exit::Yes)
     }
 }

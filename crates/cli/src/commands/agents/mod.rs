@@ -1,6 +1,8 @@
 //! The commands for coding agents.
 
+mod doctor;
 mod hook;
+mod init;
 mod install;
 
 use clap::Subcommand;
@@ -11,6 +13,10 @@ use crate::output::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Find your coding agents and their MCP servers, and put the gate in front of them
+    Init(init::Args),
+    /// Try the installed hooks, and list what is left ungated
+    Doctor,
     /// Add the gate's hooks to a coding agent's settings
     Install(install::Args),
     /// Take the gate's hooks and proxies out of a coding agent's settings
@@ -22,6 +28,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         match self {
+            Self::Init(args) => args.run(global),
+            Self::Doctor => doctor::run(global),
             Self::Install(args) => args.run(global),
             Self::Uninstall(args) => args.run(global),
             Self::Hook(args) => Ok(args.run(global)),
