@@ -14,6 +14,7 @@ pub fn run(sh: &Shell, pytest_args: &[String]) -> Result<()> {
     let built = sh.current_dir().join(target).join("debug");
     let python = tools::python_bin(sh)?;
     let modules = tools::node_modules(sh)?;
+    let agents = tools::agent_modules(sh)?;
 
     let pytest = python.join("pytest");
     let mut path = vec![built, python, modules.join(".bin")];
@@ -22,6 +23,7 @@ pub fn run(sh: &Shell, pytest_args: &[String]) -> Result<()> {
     cmd!(sh, "{pytest} {pytest_args...}")
         .env("PATH", env::join_paths(path)?)
         .env("NODE_PATH", modules)
+        .env("AGENT_MODULES", agents)
         .run()?;
     Ok(())
 }

@@ -7,9 +7,18 @@ use xshell::{Shell, cmd};
 
 /// The `node_modules` folder, installed if it is missing or out of date.
 pub fn node_modules(sh: &Shell) -> Result<PathBuf> {
-    let folder = install(sh, "node", "package-lock.json", |folder| {
-        sh.copy_file("xtask/tools/package.json", folder)?;
-        sh.copy_file("xtask/tools/package-lock.json", folder)?;
+    npm_packages(sh, "node", "")
+}
+
+/// The `node_modules` folder with the coding agents, which are too large to install with the rest.
+pub fn agent_modules(sh: &Shell) -> Result<PathBuf> {
+    npm_packages(sh, "agents", "agents/")
+}
+
+fn npm_packages(sh: &Shell, name: &str, pins: &str) -> Result<PathBuf> {
+    let folder = install(sh, name, &format!("{pins}package-lock.json"), |folder| {
+        sh.copy_file(format!("xtask/tools/{pins}package.json"), folder)?;
+        sh.copy_file(format!("xtask/tools/{pins}package-lock.json"), folder)?;
         let _inside = sh.push_dir(folder);
         cmd!(sh, "npm ci --ignore-scripts --no-audit --no-fund")
             .run()
