@@ -4,6 +4,7 @@ mod capability;
 mod commit;
 mod console;
 mod decision;
+mod hook;
 mod prover;
 mod proxy;
 mod verify;
@@ -21,5 +22,6 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("verify", verify::run),
     ("prover", prover::run),
     ("proxy", proxy::run),
+    ("hook", hook::run),
     ("console", console::run),
 ];
