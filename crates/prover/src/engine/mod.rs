@@ -25,9 +25,9 @@ use crate::text::{Need, TextTest, Texts};
 /// Most questions are settled near the top of a value, however deep its schema goes.
 const DEPTHS: [usize; 4] = [4, 8, 16, 128];
 /// How many models may fail to become a confirmed value.
-const MAX_FAILURES: usize = 64;
+const MAX_FAILURES: usize = 32;
 /// How many may fail before a guess is given up.
-const PATIENCE: usize = 12;
+const PATIENCE: usize = 6;
 /// A need that has clashed this often is tried against every test at once, not one model at a time.
 const MANY_CLASHES: usize = 6;
 
@@ -117,11 +117,11 @@ impl Search<'_> {
                 Err(Stuck::NoText(leaves)) => (leaves, Cause::NoSpelling),
                 Err(Stuck::GaveUp(cause)) => (needs.all(), cause),
             };
+            if cause == Cause::TooDeep {
+                return Err(cause);
+            }
             doubts.push(cause);
             self.exclude(leaves);
-        }
-        if doubts.contains(&Cause::TooDeep) {
-            return Err(Cause::TooDeep);
         }
         match doubts.into_iter().next() {
             Some(cause) => Err(cause),
@@ -137,7 +137,6 @@ impl Search<'_> {
             .filter_map(|(flag, cause)| Some(((Leaf::Set(*flag), needs.flag(*flag)?), cause)))
             .unzip();
         match causes.into_iter().min_by_key(|it| **it != Cause::TooDeep) {
-            Some(Cause::TooDeep) => (guessed, Cause::TooDeep),
             Some(cause) if failures >= PATIENCE => (guessed, cause.clone()),
             Some(cause) => (needs.all(), cause.clone()),
             None => (needs.all(), Cause::Unconfirmed),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use bigdecimal::num_bigint::BigInt;
 use z3::ast::{Bool, Int};
-use z3::{Params, SatResult, Tactic};
+use z3::{Params, SatResult};
 
 use super::term::Variable;
 use crate::budget::{Cause, Deadline};
@@ -18,8 +18,11 @@ pub struct Solver(z3::Solver);
 
 impl Solver {
     pub fn new() -> Self {
-        // The default solver spends longer choosing a strategy than these queries take.
-        Self(Tactic::new("smt").solver())
+        let solver = z3::Solver::new();
+        // This selects the incremental engine, which keeps what it learns between models and
+        // spends no time on choosing a strategy.
+        solver.push();
+        Self(solver)
     }
 
     /// Z3 skips what it cannot parse. That can only lose assertions, so it never yields a proof.

@@ -44,11 +44,22 @@ pub fn possible(shapes: &mut Shapes, kind: ActionKind) -> Shape {
             ("statements", number),
         ],
     };
-    let understood: Vec<_> = fields
+    let unknown = not_understood(shapes);
+    let mut understood: Vec<_> = fields
         .iter()
         .map(|(name, it)| shapes.field(name, *it))
         .collect();
-    let options = [shapes.all(understood), not_understood(shapes)];
+    understood.push(!unknown);
+    let mut not_understood = vec![unknown];
+    // A run keeps what is known of it. Otherwise only its own kind's fields can be there.
+    for name in ["path", "url", "recursive", "names_only", "delete", "bulk"] {
+        if kind != ActionKind::Run {
+            let absent = !shapes.field(name, Shape::TRUE);
+            not_understood.push(absent);
+            understood.extend(fields.iter().all(|(own, _)| *own != name).then_some(absent));
+        }
+    }
+    let options = [shapes.all(understood), shapes.all(not_understood)];
     shapes.any(options)
 }
 
@@ -243,13 +254,29 @@ fn reach(shapes: &mut Shapes, keys: &[String], shape: Shape) -> Shape {
     shapes.field(key, inner)
 }
 
-/// Arguments in which one that must be given certainly is not.
+/// The arguments in which one that must be given is not.
 fn absent(shapes: &mut Shapes, argument: &Argument) -> Shape {
-    let null = shapes.is(Kind::Null);
-    let first_keys = argument.alternatives.iter().filter_map(|keys| keys.first());
-    let mut parts: Vec<_> = first_keys.map(|key| !shapes.field(key, !null)).collect();
+    let mut parts: Vec<_> = argument
+        .alternatives
+        .iter()
+        .map(|keys| missing(shapes, keys))
+        .collect();
     parts.push(Shape::constant(!argument.optional));
     shapes.all(parts)
+}
+
+/// These keys lead nowhere, or to null, in the value or in some item of a list on the way.
+fn missing(shapes: &mut Shapes, keys: &[String]) -> Shape {
+    let Some((key, rest)) = keys.split_first() else {
+        return shapes.is(Kind::Null);
+    };
+    let mut inner = missing(shapes, rest);
+    if !rest.is_empty() {
+        let single = [!shapes.is(Kind::List), inner];
+        let options = [shapes.all(single), shapes.some_item(0, inner)];
+        inner = shapes.any(options);
+    }
+    !shapes.field(key, !inner)
 }
 
 /// What one field of an implied action holds.

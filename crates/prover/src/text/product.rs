@@ -13,7 +13,7 @@ const MAX_VISITS: usize = 4_000_000;
 
 /// Tried first, so that counterexamples are readable.
 const PREFERRED: &str =
-    "abcdefghijklmnopqrstuvwxyz1023456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-_./:@+=,;!#$%&*?^~|()[]{}<>'` ";
+    "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-_./:@+=,;!#$%&*?^~|()[]{}<>'` ";
 
 /// `None` means that there is no such text of any of these `lengths`.
 pub fn shortest(

@@ -1,5 +1,6 @@
 //! Asking the prover, and asking the gate the same.
 
+use portcullis_actions::{Recorded, implied};
 use portcullis_gate_core::paths::{Folders, NoLinks};
 use portcullis_gate_core::{Call, Effect, PathFacts, Policy, PolicySource};
 use portcullis_judge::proof::{
@@ -87,5 +88,6 @@ pub fn decide(policy: &Policy, catalogue: Option<&Catalogue>, call: &Call) -> Ef
         },
         ..Brief::new(call, policy)
     };
-    brief.assess().settle_afresh().effect
+    let actions = implied(call, &policy.declarations, &folders(), &Recorded::default());
+    brief.assess_with(&actions).settle_afresh().effect
 }

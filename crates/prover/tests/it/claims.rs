@@ -75,7 +75,7 @@ fn counterexamples_are_small_and_readable() {
         (
             "starts_with = 'https://corp.example'",
             "not = { host = ['corp.example'] }",
-            json!("https://corp.example.example"),
+            json!("https://corp.examplea"),
         ),
         (
             "ends_with = 'corp.example'",

@@ -64,6 +64,10 @@ fn limits_and_refused_repeats_are_compared() {
     ] {
         assert_eq!(relation(&old, &limited(terms)), Some(Looser), "{terms}");
     }
+    // An approval in the first half of the day would no longer count in the second.
+    let daily = limited("max = 2000\nper = '24h'\nover = 'hold'");
+    let halves = limited("max = 1000\nper = '12h'\nover = 'hold'");
+    assert_eq!(diff(&daily, &halves, None)[0].status, Status::Unknown);
     assert_eq!(
         relation(&allow("no_repeat_within = '1h'"), &allow("")),
         Some(Looser)

@@ -139,6 +139,38 @@ pub fn rules(random: &mut Rng) -> Vec<String> {
     (0..random.usize(1..4)).map(|id| rule(id, random)).collect()
 }
 
+/// A declaration of `x`, and rules on the actions that it implies.
+pub fn action_rules(random: &mut Rng) -> Vec<String> {
+    let role = pick(random, &["reads", "lists", "writes", "fetches"]);
+    let argument = pick(random, &["x", "x?", "x|y", "x.k"]);
+    let mut entries = vec![format!("[tools.t]\n{role} = ['{argument}']\n")];
+    for (id, effect) in ["'allow'", "'deny'\nif_unknown = 'hold'", "'deny'"]
+        .iter()
+        .enumerate()
+    {
+        if id == 0 || random.bool() {
+            let tests = action_tests(random);
+            entries.push(format!(
+                "[[rule]]\nid = 'a{id}'\neffect = {effect}\naction = '*'\n{tests}\n"
+            ));
+        }
+    }
+    entries
+}
+
+pub fn action_tests(random: &mut Rng) -> &'static str {
+    let options = [
+        "",
+        "args.path.under = ['/r']",
+        "args.path.not.under = ['/r']",
+        "args.path.glob = ['**/.env']",
+        "args.path.starts_with = '/r'",
+        "args.url.host = ['a.example']",
+        "args.names_only.equals = true",
+    ];
+    pick(random, &options)
+}
+
 /// The lines of a rule or claim that say what it matches.
 pub fn tests(random: &mut Rng) -> String {
     let mut lines = vec![format!("args.x = {}", condition(random, 2))];
