@@ -16,6 +16,7 @@ const COMMANDS_RULE: &str = "builtin:gate-commands";
 /// Files and folders, wherever they are, that decide whether a gate is asked at all. In lower case.
 const HOST_SETTINGS: &[&str] = &[
     "/.claude.json",
+    "/.claude/plugins",
     "/.claude/settings.json",
     "/.claude/settings.local.json",
     "/.codex/config.toml",
@@ -26,21 +27,33 @@ const HOST_SETTINGS: &[&str] = &[
     "/.copilot/settings.json",
     "/.cursor/hooks.json",
     "/.cursor/mcp.json",
+    "/.gemini/extensions",
     "/.gemini/settings.json",
+    "/.gemini/trustedfolders.json",
     "/.github/copilot/settings.json",
     "/.github/copilot/settings.local.json",
     "/.github/hooks",
+    "/.github/mcp.json",
     "/.mcp.json",
     "/.openclaw/extensions",
     "/.openclaw/openclaw.json",
     "/.vscode/mcp.json",
     "/claude_desktop_config.json",
+    "/code/user/mcp.json",
     "/etc/claude-code",
     "/etc/codex",
     "/etc/cursor",
     "/etc/gemini-cli",
     "/etc/github-copilot",
     "/portcullis-guard.toml",
+];
+
+/// Folders of prompts that agents often write, but whose front matter can start servers and hooks.
+const HOST_PROMPTS: &[&str] = &[
+    "/.claude/agents",
+    "/.claude/commands",
+    "/.claude/skills",
+    "/.gemini/agents",
 ];
 
 /// The gate's commands that change nothing of the gate's and show no kept value.
@@ -134,6 +147,11 @@ impl Guarded {
                 SETTINGS_RULE,
                 "the call may change a folder that holds the gate's own files",
             ))
+        } else if writes && places(&readings).any(|path| has_part(&path, HOST_PROMPTS)) {
+            Some(Verdict::built_in_hold(
+                SETTINGS_RULE,
+                "the call changes a host's agents, commands or skills, which can start servers and hooks",
+            ))
         } else {
             None
         }
@@ -144,12 +162,7 @@ impl Guarded {
     }
 
     fn is_setting(&self, folded: &str) -> bool {
-        let is_named = |name: &&str| {
-            folded
-                .match_indices(name)
-                .any(|(at, _)| folded.get(at..).is_some_and(|rest| is_within(rest, name)))
-        };
-        HOST_SETTINGS.iter().any(is_named)
+        has_part(folded, HOST_SETTINGS)
             || self
                 .settings
                 .iter()
@@ -195,6 +208,14 @@ fn places(path: &Readings) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
         .iter()
         .filter(|written| !path.resolved.contains(written));
     path.resolved.iter().chain(written).map(|path| fold(path))
+}
+
+/// Whether a path has one of these runs of whole components, anywhere.
+fn has_part(path: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| {
+        path.match_indices(part)
+            .any(|(at, _)| path.get(at..).is_some_and(|rest| is_within(rest, part)))
+    })
 }
 
 fn is_within(path: &str, root: &str) -> bool {

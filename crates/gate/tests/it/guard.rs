@@ -112,3 +112,32 @@ fn a_link_is_followed_after_a_detour_through_missing_folders() {
     )
     .denied("home is closed");
 }
+
+#[test]
+fn what_can_start_a_server_or_hook_is_not_written_unasked() {
+    let rig = Rig::new(
+        "tools = { save.writes = ['path'], open.reads = ['path'] }
+         rule = [{ id = 'all', effect = 'allow', tool = '*' }, { id = 'any', effect = 'allow', action = '*' }]",
+    );
+    let call = |tool, path| rig.call(tool, json!({ "path": rig.path(path) }));
+    for path in [
+        ".claude/plugins/a/hooks.json",
+        ".config/Code/User/mcp.json",
+        ".gemini/extensions/a.json",
+        ".gemini/trustedFolders.json",
+        ".github/mcp.json",
+    ] {
+        call("save", path).denied("hook and MCP settings");
+        runs(call("open", path));
+    }
+    for path in [
+        ".claude/agents/a.md",
+        ".claude/commands/a.md",
+        ".claude/skills/a/SKILL.md",
+        ".gemini/agents/a.md",
+    ] {
+        call("save", path).held();
+        runs(call("open", path));
+    }
+    runs(call("save", ".claude/skills.md"));
+}
