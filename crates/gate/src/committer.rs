@@ -161,8 +161,8 @@ impl Committer {
                 .scrubbed_at
                 .is_none_or(|at| at.elapsed() > SCRUB_INTERVAL)
         {
-            writer.unscrubbed = writer.store.scrub().is_err();
-            writer.scrubbed_at = Some(Instant::now());
+            writer.unscrubbed = !writer.store.scrub().unwrap_or(false);
+            writer.scrubbed_at = (!writer.unscrubbed).then(Instant::now);
         }
         Ok(())
     }

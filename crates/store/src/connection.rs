@@ -118,14 +118,16 @@ impl Store {
             .unwrap_or_default())
     }
 
-    /// Empties the write-ahead file, where erased values linger, unless someone is using it.
-    pub fn scrub(&mut self) -> Result<()> {
+    /// Empties the write-ahead file, where erased values linger. False if someone is using it.
+    pub fn scrub(&mut self) -> Result<bool> {
         self.connection.busy_timeout(Duration::ZERO)?;
-        let scrubbed = self
+        let is_busy = self
             .connection
-            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| {
+                row.get::<_, bool>(0)
+            });
         self.connection.busy_handler(Some(wait_for_lock()))?;
-        Ok(scrubbed?)
+        Ok(!is_busy?)
     }
 }
 

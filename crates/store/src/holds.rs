@@ -29,6 +29,8 @@ pub struct HoldRecord {
     pub notes: Vec<String>,
     /// Whether the agent has heard that it was denied.
     pub denial_told: bool,
+    /// When the call's arguments are erased, unless the hold is still open then.
+    pub retained_until: Millis,
 }
 
 impl Store {
@@ -100,7 +102,8 @@ impl Tx<'_> {
         )
     }
 
-    /// Replaces a hold, if its stored state can lead to the new one.
+    /// Replaces a hold, if its stored state can lead to the new one. Its call's arguments outlast
+    /// their retention only while it is open.
     pub fn update_hold(&self, record: &HoldRecord) -> Result<()> {
         let HoldRecord { id, hold, .. } = record;
         let from = match hold.state {
@@ -123,12 +126,15 @@ impl Tx<'_> {
                 from.name(),
             ),
         )?;
-        if changed == 1 {
-            Ok(())
-        } else {
-            Err(StoreError::Refused(
+        if changed != 1 {
+            return Err(StoreError::Refused(
                 "a step that the hold's state does not allow",
-            ))
+            ));
         }
+        let open_until = hold.state.is_open().then_some(hold.expires_at);
+        self.execute(
+            "UPDATE receipts SET kept_until = ? WHERE seq = ? AND kept_until IS NOT NULL",
+            (open_until.max(Some(record.retained_until)), record.seq),
+        )
     }
 }

@@ -47,7 +47,7 @@ impl Trial {
                 if hold.state == HoldState::Delegated {
                     self.charge(ledger, receipt.seq)?;
                 }
-                let record = self.new_record(hold, receipt);
+                let record = self.new_record(hold, receipt, ledger.now);
                 ledger.tx.add_hold(&record)?;
                 let notice = notice(Some(&record));
                 Ok(self.held(notice, record))
@@ -86,7 +86,7 @@ impl Trial {
         Ok(())
     }
 
-    fn new_record(&self, hold: Hold, receipt: Cited) -> HoldRecord {
+    fn new_record(&self, hold: Hold, receipt: Cited, now: Millis) -> HoldRecord {
         HoldRecord {
             id: receipt.id.short(),
             seq: receipt.seq,
@@ -100,6 +100,7 @@ impl Trial {
             answers: Vec::new(),
             notes: Vec::new(),
             denial_told: false,
+            retained_until: now.saturating_add(self.snapshot.retention()),
         }
     }
 

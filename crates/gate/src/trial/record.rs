@@ -1,6 +1,6 @@
 //! A decision's receipt.
 
-use portcullis_gate_core::hold::{APPROVAL_LIFETIME, Hold, HoldState};
+use portcullis_gate_core::hold::{Hold, HoldState};
 use portcullis_gate_core::text;
 use portcullis_judge::{MAX_NAME_LENGTH, Verdict};
 use portcullis_receipt::event::{self, HoldStep, HoldTerms};
@@ -66,7 +66,7 @@ impl Trial {
         if let Course::Open(hold) = course
             && hold.state.is_open()
         {
-            until = until.max(hold.expires_at.saturating_add(APPROVAL_LIFETIME));
+            until = until.max(hold.expires_at);
         }
         let bytes = Private::encode(&opening, verdict.detail.as_deref())?;
         let appended = ledger.append(

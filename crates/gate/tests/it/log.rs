@@ -188,6 +188,54 @@ fn values_expire_but_not_while_their_hold_is_open() {
 }
 
 #[test]
+fn values_outlast_their_retention_only_until_their_hold_ends() {
+    let rig = Rig::new(&format!(
+        "keep_values_for = '1m'\nholds_expire_after = '30d'\n{HOLD_ALL}"
+    ));
+    let [used, unused, cancelled, pending] = [1, 2, 3, 4].map(|amount| rig.pay(amount).held());
+    let stored = || {
+        rig.desk.checkpoint().unwrap();
+        [&used, &unused, &cancelled, &pending].map(|held| {
+            let seq = held.notice.receipt.unwrap().seq;
+            rig.desk.store().kept(seq, 0).unwrap().is_some()
+        })
+    };
+    rig.approve(&used.id);
+    rig.approve(&unused.id);
+    runs(rig.pay(1));
+    rig.gate.cancel(&cancelled.id).unwrap();
+    assert_eq!(stored(), [true; 4]);
+
+    rig.advance(2 * MINUTE);
+    assert_eq!(stored(), [false, true, false, true]);
+    rig.advance(10 * MINUTE);
+    assert_eq!(stored(), [false, false, false, true]);
+}
+
+#[test]
+fn erased_values_leave_the_files_once_a_reader_is_done() {
+    let rig = Rig::new(&format!("keep_values_for = '1m'\n{ALLOW_ALL}"));
+    runs(rig.pay("hunter2"));
+    let reader = rig.database();
+    reader.execute_batch("BEGIN").unwrap();
+    reader
+        .query_row("SELECT count(*) FROM receipts", (), |_| Ok(()))
+        .unwrap();
+    rig.advance(2 * MINUTE);
+    runs(rig.pay(1));
+    reader.execute_batch("COMMIT").unwrap();
+    runs(rig.pay(2));
+
+    for file in ["home/portcullis.db", "home/portcullis.db-wal"] {
+        let bytes = fs::read(rig.path(file)).unwrap();
+        assert!(
+            !String::from_utf8_lossy(&bytes).contains("hunter2"),
+            "{file}"
+        );
+    }
+}
+
+#[test]
 fn a_running_gate_follows_a_rotation() {
     let rig = Rig::new(ALLOW_ALL);
     runs(rig.pay(1));
