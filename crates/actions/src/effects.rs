@@ -119,7 +119,30 @@ impl<'a> Effects<'a> {
     }
 
     pub fn kind(&mut self, path: &str) -> Answer {
-        self.ask(Question::Kind(path.into()), 1)
+        let path = self.past_missing_folders(path);
+        self.ask(Question::Kind(path), 1)
+    }
+
+    /// The line may make a folder before it uses it, and then `new/..` leads back to what is there.
+    fn past_missing_folders(&mut self, path: &str) -> String {
+        if !path.contains("/..") {
+            return path.into();
+        }
+        let mut reached = String::from("/");
+        for name in path.split('/') {
+            let leaves_missing = name == ".."
+                && path::name(&reached) != ".."
+                && self.ask(Question::Kind(reached.clone()), 1) == Answer::Nothing;
+            if !self.spend(reached.len() / 1024) {
+                break;
+            }
+            reached = if leaves_missing {
+                path::parent(&reached).into()
+            } else {
+                path::join(&reached, name)
+            };
+        }
+        reached
     }
 
     pub fn is_folder(&mut self, path: &str) -> bool {
@@ -135,7 +158,8 @@ impl<'a> Effects<'a> {
     }
 
     /// What a walk finds. If that is not everything, the call is not understood.
-    pub fn walk(&mut self, walk: Walk) -> Vec<String> {
+    pub fn walk(&mut self, mut walk: Walk) -> Vec<String> {
+        walk.root = self.past_missing_folders(&walk.root);
         let steps = if walk.depth == Some(1) {
             10
         } else {

@@ -1,14 +1,14 @@
 //! The kind of an SQL statement, and every table and function in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use portcullis_gate_core::ActionKind;
 use portcullis_gate_core::declaration::Dialect;
 use serde_json::json;
 use sqlparser::ast::{
-    BinaryOperator, Expr, Ident, ObjectName, Query, Select, SetExpr, Statement, TableFactor, Visit,
-    Visitor,
+    AccessExpr, BinaryOperator, Expr, Ident, ObjectName, Query, Select, SetExpr, Statement,
+    TableAlias, TableFactor, Visit, Visitor,
 };
 use sqlparser::dialect::{self, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::parser::Parser;
@@ -22,6 +22,9 @@ const STACK_PER_TOKEN: usize = 256;
 
 const UNPARSED: &str = "the SQL cannot be parsed in the declared dialect";
 const UNSUPPORTED: &str = "the SQL has a statement or clause that is not understood";
+
+/// Columns of built-in functions' results, which no built-in function is named after.
+const USUAL_COLUMNS: [&str; 3] = ["key", "value", "ordinality"];
 
 type Visited = ControlFlow<&'static str>;
 
@@ -65,6 +68,7 @@ fn analyse(text: &str, dialect: Dialect) -> Result<Vec<Contents>, &'static str> 
         let contents = |statement: &Statement| {
             let mut contents = Contents::new(dialect);
             let stopped = statement.visit(&mut contents).break_value();
+            contents.add_calls_on_results();
             stopped.map_or(Ok(contents), Err)
         };
         statements.iter().map(contents).collect()
@@ -103,6 +107,10 @@ struct Contents {
     expects_target: bool,
     /// The next relation is the name of a function in `FROM`.
     expects_function: bool,
+    /// The name of each function's result in `FROM`, with the columns that it is known to have.
+    results: BTreeMap<String, BTreeSet<String>>,
+    /// Each `a.b` in an expression.
+    members: BTreeSet<(String, String)>,
 }
 
 /// The `WITH` names of a query. Each is visible only after its own definition, unless recursive.
@@ -121,6 +129,8 @@ impl Contents {
             scopes: Vec::new(),
             expects_target: false,
             expects_function: false,
+            results: BTreeMap::new(),
+            members: BTreeSet::new(),
         }
     }
 
@@ -165,6 +175,52 @@ impl Contents {
         }
     }
 
+    fn add_result(&mut self, function: &str, alias: Option<&TableAlias>) {
+        let name = alias.map_or_else(|| function.into(), |it| self.fold(&it.name));
+        let columns = alias.iter().flat_map(|it| &it.columns);
+        let columns: BTreeSet<_> = columns.map(|it| self.fold(&it.name)).collect();
+        let known = self.results.entry(name).or_insert_with(|| columns.clone());
+        known.retain(|column| columns.contains(column));
+    }
+
+    /// To PostgreSQL, `(value).name` is `name(value)` unless the value has such a field.
+    fn add_accesses(&mut self, root: &Expr, chain: &[AccessExpr]) {
+        let mut qualifier = match root {
+            Expr::Identifier(name) => Some(self.fold(name)),
+            _ => None,
+        };
+        for access in chain {
+            let AccessExpr::Dot(Expr::Identifier(name)) = access else {
+                qualifier = None;
+                continue;
+            };
+            let name = self.fold(name);
+            match qualifier.as_mut() {
+                Some(before) => {
+                    _ = self
+                        .members
+                        .insert((std::mem::replace(before, name.clone()), name))
+                }
+                None => _ = self.functions.insert(name),
+            }
+        }
+    }
+
+    /// So is `result.name`, where a function in `FROM` gives a plain value.
+    fn add_calls_on_results(&mut self) {
+        for (qualifier, name) in &self.members {
+            let is_column = qualifier == name || USUAL_COLUMNS.contains(&name.as_str());
+            if !is_column
+                && self
+                    .results
+                    .get(qualifier)
+                    .is_some_and(|it| !it.contains(name))
+            {
+                self.functions.insert(name.clone());
+            }
+        }
+    }
+
     /// `TABLE name`, which the parser does not count as a relation.
     fn add_bare_tables(&mut self, body: &SetExpr) {
         let mut pending = vec![body];
@@ -194,6 +250,8 @@ impl Visitor for Contents {
             Statement::AlterTable(_) => "alter",
             Statement::Explain { .. } | Statement::ExplainTable { .. } => "explain",
             Statement::ShowTables { .. } | Statement::ShowColumns { .. } => "show",
+            // The parser skips whatever is not a word here, and only PostgreSQL takes nothing else.
+            Statement::ShowVariable { .. } if self.dialect == Dialect::Postgres => "show",
             Statement::Drop { names, .. } => {
                 let names: Vec<_> = names.iter().map(|name| self.name(name)).collect();
                 self.tables.extend(names);
@@ -242,26 +300,39 @@ impl Visitor for Contents {
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> Visited {
         match factor {
-            TableFactor::Table { args, .. } => self.expects_function = args.is_some(),
-            TableFactor::Function { name, .. } => self.add_function(name),
+            TableFactor::Table { args: None, .. } => {}
+            TableFactor::Table { name, alias, .. } | TableFactor::Function { name, alias, .. } => {
+                self.expects_function = matches!(factor, TableFactor::Table { .. });
+                self.add_function(name);
+                let function = self.dotted(name.0.last().and_then(|it| it.as_ident()).into_iter());
+                self.add_result(&function, alias.as_ref());
+            }
+            TableFactor::UNNEST { alias, .. } => self.add_result("unnest", alias.as_ref()),
             TableFactor::Derived { .. } | TableFactor::NestedJoin { .. } => {}
-            TableFactor::UNNEST { .. } | TableFactor::JsonTable { .. } => {}
+            TableFactor::JsonTable { .. } => {}
             _ => return Break(UNSUPPORTED),
         }
         Continue(())
     }
 
     fn pre_visit_relation(&mut self, relation: &ObjectName) -> Visited {
-        if std::mem::take(&mut self.expects_function) {
-            self.add_function(relation);
-        } else {
+        if !std::mem::take(&mut self.expects_function) {
             self.add_table(self.name(relation));
         }
         Continue(())
     }
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> Visited {
+        let is_postgres = self.dialect == Dialect::Postgres;
         match expr {
+            Expr::CompoundFieldAccess { root, access_chain } if is_postgres => {
+                self.add_accesses(root, access_chain)
+            }
+            Expr::CompoundIdentifier(parts) if is_postgres => {
+                if let [qualifier, name] = parts.as_slice() {
+                    self.members.insert((self.fold(qualifier), self.fold(name)));
+                }
+            }
             Expr::Function(function) => self.add_function(&function.name),
             Expr::BinaryOp { op, .. } if is_opaque(op) => return Break(UNSUPPORTED),
             _ => {}

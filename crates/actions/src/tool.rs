@@ -183,6 +183,9 @@ impl<'c> Declared<'c, '_> {
         if text.is_empty() || text.trim() != text || (is_url && !text.starts_with('/')) {
             return Err("a path is blank, padded with spaces or a URL");
         }
+        if text.starts_with('$') {
+            return Err("a path starts with a variable, which a tool may or may not expand");
+        }
         if text.starts_with('/') {
             return Ok(text.into());
         }

@@ -24,13 +24,21 @@ impl Invocation<'_> {
             true => Class::Destructive,
             false => self.class(),
         };
+        let folder = context.folder.as_deref();
+        if class == Class::Build && folder.is_some_and(|it| shell.earlier.has_authored(it)) {
+            Run::not_understood(
+                self.words,
+                "the line builds in a folder that it fills",
+                shell.effects,
+            );
+        }
         let mut targets = self.pushed(shell, context);
         if targets.is_empty() {
             let is_git = self.name.starts_with("git ");
             targets.push((is_git.then(|| shell.branch_name(context)).flatten(), false));
         }
         for (branch, force) in targets {
-            let mut run = Run::new(self.words, self.name, class, context.folder.as_deref());
+            let mut run = Run::new(self.words, self.name, class, folder);
             run.branch = branch;
             run.force = force || self.is_forced();
             run.add_to(shell.effects);
@@ -88,6 +96,11 @@ impl Invocation<'_> {
 }
 
 impl Shell<'_, '_> {
+    pub(super) fn is_in_repository(&mut self, context: &Context) -> bool {
+        let folder = context.folder.as_ref();
+        folder.is_some_and(|it| self.effects.repository(it).is_some())
+    }
+
     pub(super) fn branch_name(&mut self, context: &Context) -> Option<String> {
         let folder = context
             .folder

@@ -24,7 +24,7 @@ pub const PYTHON: Language = Language {
 /// Brackets are left out, since they would reach any member by its name.
 pub const JAVASCRIPT: Language = Language {
     names: "console.log JSON.stringify Object.keys null process.version process.versions process.arch \
-        process.platform .version .name .scripts .dependencies .devDependencies .engines .length",
+        process.platform .node .version .name .scripts .dependencies .devDependencies .engines .length",
     members: &[],
     punctuation: "(),+",
     opener: ("require", ".json"),

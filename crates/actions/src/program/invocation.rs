@@ -11,6 +11,9 @@ use crate::effects::Change;
 use crate::shell::{Certainty, Earlier, Shell, Word};
 use crate::{Answer, Filter, Walk, path};
 
+/// These write a path without putting anything in it.
+const KEEPING_CONTENTS: [&str; 3] = ["chmod", "mkdir", "touch"];
+
 pub struct Invocation<'a> {
     pub name: &'a str,
     pub program: &'a Program,
@@ -74,6 +77,7 @@ impl<'a> Invocation<'a> {
         if let Some((role, word)) = self.leading {
             shell.apply(role, word, self.words, &context);
         }
+        self.follow_script_as_program(shell, &context);
         let wrapped = self.follow_wrapped(shell, &context);
         self.follow_operands(shell, start, &context);
         self.follow_input(shell, &context);
@@ -229,12 +233,21 @@ impl<'a> Invocation<'a> {
                 shell.read_tree(word, context, walk);
             }
             Role::Destination => self.copy_to(word, shell, context),
-            Role::Write if matches!(context.input, Output::Text(_)) => {
+            // Outside a repository, git compares folders as `diff -r` does.
+            Role::Revision if self.name == "git diff" && !shell.is_in_repository(context) => {
+                self.follow_word(Role::Tree, word, shell, context);
+            }
+            Role::Write | Role::WriteTree if self.supplies_contents() => {
                 shell.apply(role, word, self.words, context);
                 shell.note_authored(word, context);
             }
             _ => shell.apply(role, word, self.words, context),
         }
+    }
+
+    /// Whether what it writes is taken from its input or from other files, and not built.
+    fn supplies_contents(&self) -> bool {
+        self.class() == Class::Inspect && !KEEPING_CONTENTS.contains(&self.name)
     }
 
     /// Writes each source into the destination, or as it.
@@ -259,6 +272,9 @@ impl<'a> Invocation<'a> {
             let written = [(spills || is_renamed, &target), (is_inside, &inside)];
             for (_, file) in written.into_iter().filter(|(may_be, _)| *may_be) {
                 shell.change(file, change);
+                if change.recursive || !shell.effects.is_folder(file) {
+                    shell.note_authored(&Word::exact(file), context);
+                }
                 if *role == Role::Link {
                     let link = Context::new(Some(path::parent(file).into()));
                     shell.link(source, &link);

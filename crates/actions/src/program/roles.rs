@@ -13,7 +13,17 @@ const UNPLACED: &str = "a path, or the folder that it starts from, is not known"
 const STREAMS: [&str; 5] = ["-", "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty"];
 const SOURCES: [&str; 4] = ["/dev/stdin", "/dev/zero", "/dev/random", "/dev/urandom"];
 /// Bash or awk opens a connection for the first three, and the rest lead to whatever a process has open.
-const NOT_FILES: [&str; 5] = ["/dev/tcp/", "/dev/udp/", "/inet", "/dev/fd/", "/proc/self/"];
+const NOT_FILES: [&str; 6] = [
+    "/dev/tcp/",
+    "/dev/udp/",
+    "/inet",
+    "/dev/fd/",
+    "/proc/self/",
+    "/proc/thread-self/",
+];
+
+/// A program that hands a word to a shell or to make would run what follows these.
+const SUBSTITUTIONS: [&str; 3] = ["$(", "${", "`"];
 
 impl Shell<'_, '_> {
     /// Adds the actions of `word`, which is one of `words`.
@@ -151,7 +161,8 @@ impl Shell<'_, '_> {
     /// A word of unknown meaning, given to a program that runs the project's code.
     fn guess(&mut self, word: &Word, context: &Context) {
         let text = word.text_if(Certainty::Token);
-        let Some(text) = text.filter(|it| !it.contains("$(") && !it.contains('`')) else {
+        let Some(text) = text.filter(|it| !SUBSTITUTIONS.iter().any(|start| it.contains(start)))
+        else {
             return self.doubt("a word that may be a path is not known");
         };
         let variable = word.assignment();
@@ -195,7 +206,7 @@ impl Shell<'_, '_> {
         let Some(path) = named.and_then(|_| self.place(file, context)) else {
             return Run::not_understood(words, "the code that is run is not known", self.effects);
         };
-        if self.earlier.authored.contains(&normalize(&path)) {
+        if self.earlier.has_authored(&path) {
             Run::not_understood(words, "the line runs a file that it writes", self.effects);
         }
         self.effects.read(&path, Reading::Contents);
@@ -299,9 +310,12 @@ impl Shell<'_, '_> {
             }
             _ => path::absolute(context.folder.as_deref(), text)?,
         };
-        let is_file = !NOT_FILES.iter().any(|start| path.starts_with(start));
+        let plain = normalize(&path);
+        let is_file = !NOT_FILES
+            .iter()
+            .any(|start| path.starts_with(start) || plain.starts_with(start));
         // The disk cannot say where `..` leads after a link that is not there yet.
-        let is_settled = !self.earlier.made_a_link || normalize(&path) == path;
+        let is_settled = !self.earlier.made_a_link || plain == path;
         (is_file && is_settled).then_some(path)
     }
 }

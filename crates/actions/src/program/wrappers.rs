@@ -7,6 +7,10 @@ use super::{Context, Output, Run};
 use crate::shell::{Certainty, Shell, Word};
 use crate::{Answer, path};
 
+const SCRIPT_RUNNERS: [&str; 3] = ["pnpm", "yarn", "bun"];
+/// Names of programs that are far more often the names of scripts.
+const USUAL_SCRIPTS: [&str; 4] = ["fmt", "sync", "type", "coverage"];
+
 impl Invocation<'_> {
     /// Follows the command among the operands, if there is one.
     pub fn follow_wrapped(&self, shell: &mut Shell<'_, '_>, context: &Context) -> Option<Output> {
@@ -33,6 +37,25 @@ impl Invocation<'_> {
             return Some(shell.run(words, &context));
         }
         Some(Output::Unknown)
+    }
+
+    /// Where there is no such script, these run the program of that name. So the words count as
+    /// both.
+    pub fn follow_script_as_program(&self, shell: &mut Shell<'_, '_>, context: &Context) {
+        let script = self
+            .arguments
+            .operands
+            .first()
+            .filter(|_| SCRIPT_RUNNERS.contains(&self.name));
+        let Some(script) = script else {
+            return;
+        };
+        let program = script.known().and_then(|name| shell.describe(name));
+        let start = self.words.iter().position(|it| std::ptr::eq(it, *script));
+        if program.is_some() && !USUAL_SCRIPTS.contains(&script.text.as_str()) {
+            let words = start.and_then(|at| self.words.get(at..));
+            shell.run(words.unwrap_or(std::slice::from_ref(script)), context);
+        }
     }
 
     /// As `xargs` does.
@@ -77,6 +100,13 @@ impl Invocation<'_> {
         let rest = self.arguments.rest;
         if let Some(described) = shell.describe(&format!("python -m {name}")) {
             return shell.nested(|shell| shell.invoke(described, self.words, rest, context));
+        }
+        let file = name.replace('.', "/");
+        for file in [format!("{file}.py"), format!("{file}/__main__.py")] {
+            let placed = path::absolute(context.folder.as_deref(), &file);
+            if placed.is_some_and(|it| shell.earlier.has_authored(&it)) {
+                shell.run_code(&Word::exact(file), self.words, context);
+            }
         }
         let top = name
             .split('.')

@@ -15,6 +15,7 @@ mod word;
 use std::collections::BTreeSet;
 
 use portcullis_gate_core::ActionKind;
+use portcullis_gate_core::paths::normalize;
 use serde_json::Value;
 
 pub use self::braces::braces;
@@ -41,13 +42,22 @@ pub struct Shell<'s, 'e> {
 /// What earlier parts of the line may have done, after which the disk's answers are out of date.
 #[derive(Default)]
 pub struct Earlier {
-    /// Files whose text the line itself supplies.
+    /// Files and folders whose contents the line itself supplies.
     pub authored: BTreeSet<String>,
     /// It may be gone, or closed to `cd`.
     pub changed_a_folder: bool,
     pub changed_ignores: bool,
     pub made_a_link: bool,
     pub switched_branch: bool,
+}
+
+impl Earlier {
+    /// Whether the line has written this path, or filled a folder above it.
+    pub fn has_authored(&self, path: &str) -> bool {
+        let path = normalize(path);
+        let mut folders = path.match_indices('/').filter_map(|(at, _)| path.get(..at));
+        self.authored.contains(&path) || folders.any(|folder| self.authored.contains(folder))
+    }
 }
 
 impl<'s, 'e> Shell<'s, 'e> {

@@ -120,3 +120,31 @@ fn a_patch_is_judged_by_every_file_in_it() {
     let rows = rows.map(|(expected, body)| format!("{expected} {}", patch(body)));
     Project::new().expect(CODING_AGENT, &rows.join("\n"));
 }
+
+#[test]
+fn a_patch_counts_as_any_of_its_readers_would_take_it() {
+    Project::new().expect(
+        CODING_AGENT,
+        r#"
+        hold:write-elsewhere apply_patch {"command": "*** Begin Patch\n*** Add File: a\n+x\r*** Add File: ../x\r+x"}
+        hold:write-elsewhere apply_patch {"command": "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n+++ b/../x\n@@ -0,0 +1 @@\n+a"}
+        hold:write-elsewhere apply_patch {"command": "--- a/../x\n+++ b/../x\n@@ -1,2 +1,2 @@\n *** Begin Patch\n *** Add File: a"}
+        deny:no-secrets apply_patch {"command": "--- a/.env 2020-01-01\n+++ b/.env 2020-01-01\n@@ -1 +1 @@\n-a\n+b"}
+        hold apply_patch {"command": "diff --git a/l b/l\nnew file mode 120000 \n--- /dev/null\n+++ b/l"}
+        hold:write-elsewhere apply_patch {"command": "*** Begin Patch\n*** Add File: @../x\n+x"}
+        allow apply_patch {"command": "*** Begin Patch\n*** Add File: @types/x.d.ts\n+x"}
+        allow apply_patch {"command": "--- a/a.sql\n+++ b/a.sql\n@@ -1 +1 @@\n--- the old comment\n+-- the new one"}
+    "#,
+    );
+}
+
+#[test]
+fn a_path_that_starts_with_a_variable_is_not_placed() {
+    Project::new().expect(
+        CODING_AGENT,
+        r#"
+        hold Write {"file_path": "$HOME/.bashrc"}
+        allow Write {"file_path": "app/routes/$id.tsx"}
+    "#,
+    );
+}

@@ -67,6 +67,37 @@ fn a_read_only_database_refuses_every_kind_of_write() {
 }
 
 #[test]
+fn a_function_called_as_a_field_is_found() {
+    Project::new().expect(
+        DATABASE,
+        "
+        deny ? SELECT ('/etc/hosts'::text).pg_read_file
+        deny ? SELECT (1234).pg_terminate_backend
+        deny ? SELECT ids[1].pg_terminate_backend FROM t
+        deny ? SELECT p.pg_read_file FROM unnest(ARRAY['/etc/hosts']) p
+        deny ? SELECT unnest.pg_sleep FROM unnest(ARRAY[9])
+        deny ? SELECT g.pg_terminate_backend FROM t, LATERAL generate_series(1, 9) g
+        deny ? SELECT g.pg_sleep FROM generate_series(1, 9) g, (SELECT 1 FROM unnest(a) g(pg_sleep)) s
+        allow ? SELECT e.key, t.tags[1], g.n FROM t, jsonb_each(t.d) e, generate_series(1, 2) g(n)
+    ",
+    );
+}
+
+#[test]
+fn looking_at_the_schema_and_settings_passes() {
+    Project::new().expect(
+        DATABASE,
+        "
+        allow ? SELECT relname, pg_size_pretty(pg_relation_size(oid)) FROM pg_class
+        allow ? SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint
+        allow ? SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute
+        allow ? SHOW search_path
+        deny ? SHOW search_path; DROP TABLE t
+    ",
+    );
+}
+
+#[test]
 fn literals_comments_and_function_names_are_not_statements() {
     Project::new().expect(
         DATABASE,
