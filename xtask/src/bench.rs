@@ -10,6 +10,8 @@ pub fn run(sh: &Shell, sections: &[String]) -> Result<()> {
     let target = sh
         .var_os("CARGO_TARGET_DIR")
         .unwrap_or_else(|| "target".into());
-    let bench = sh.current_dir().join(target).join("release/bench");
+    let built = sh.current_dir().join(target).join("release");
+    crate::adapters::assemble(sh, &built)?;
+    let bench = built.join("bench");
     Ok(cmd!(sh, "{bench} {sections...}").run()?)
 }

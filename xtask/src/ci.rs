@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{layers, lean, prover, scripts, system_test};
+use crate::{adapters, layers, lean, prover, scripts, system_test};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
@@ -17,5 +17,6 @@ pub fn run(sh: &Shell) -> Result<()> {
     .run()?;
     cmd!(sh, "cargo test --workspace --locked").run()?;
     lean::run(sh, &lean::Options::default())?;
+    adapters::run(sh)?;
     system_test::run(sh, &[])
 }

@@ -1,5 +1,6 @@
 //! Builds, checks and measures the workspace: `cargo xtask --help`.
 
+mod adapters;
 mod bench;
 mod ci;
 mod layers;
@@ -17,6 +18,8 @@ use clap::Parser;
 enum Task {
     /// Set up what is needed, then run every check and test
     Ci,
+    /// Check the Python and TypeScript adapters, and test them in their frameworks
+    Adapters,
     /// Time Portcullis beside its peers, and exit 1 if a target is missed
     Bench {
         /// Which sections [default: all]
@@ -44,6 +47,7 @@ fn main() -> anyhow::Result<()> {
     let sh = workspace::shell()?;
     match Task::parse() {
         Task::Ci => ci::run(&sh),
+        Task::Adapters => adapters::run(&sh),
         Task::Bench { sections } => bench::run(&sh, &sections),
         Task::Lean(options) => lean::run(&sh, &options),
         Task::Prover { release } => prover::run(&sh, release),

@@ -10,19 +10,19 @@ from raucle.capability import CapabilityGate, CapabilityIssuer
 AGENT, TOOL = "agent:payer", "send_money"
 PAYEES = ["GB29NWBK60161331926819", "CH9300762011623852957", "SE3550000000054910000003"]
 ROUNDS, BATCH = 41, 50
+# Raucle's bounds are integers.
+CONSTRAINTS = {
+    "allowed_values": {"recipient": PAYEES},
+    "min_value": {"amount": 1},
+    "max_value": {"amount": 500},
+    "starts_with": {"date": "2027-"},
+}
 
 
 def main() -> None:
     arguments = json.loads(sys.argv[1])
     issuer = CapabilityIssuer.generate("bank.example")
-    # Raucle's bounds are integers.
-    constraints = {
-        "allowed_values": {"recipient": PAYEES},
-        "min_value": {"amount": 1},
-        "max_value": {"amount": 500},
-        "starts_with": {"date": "2027-"},
-    }
-    chain = [issuer.mint(agent_id=AGENT, tool=TOOL, constraints=constraints)]
+    chain = [issuer.mint(agent_id=AGENT, tool=TOOL, constraints=CONSTRAINTS)]
     for most in (400, 300):
         chain.append(issuer.attenuate(chain[-1], extra_constraints={"max_value": {"amount": most}}))
     gate = CapabilityGate(

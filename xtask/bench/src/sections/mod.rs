@@ -7,6 +7,7 @@ mod decision;
 mod hook;
 mod prover;
 mod proxy;
+mod python;
 mod verify;
 
 use anyhow::Result;
@@ -23,5 +24,6 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("prover", prover::run),
     ("proxy", proxy::run),
     ("hook", hook::run),
+    ("python", python::run),
     ("console", console::run),
 ];
