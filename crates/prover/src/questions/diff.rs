@@ -241,16 +241,17 @@ fn changed_setting(old: &Side, new: &Side) -> Option<&'static str> {
         old.policies.first().filter(|_| !old.are_links)?,
         new.policies.first().filter(|_| !new.are_links)?,
     );
-    let tests_paths = |policy| {
-        proof::conditions(policy)
-            .iter()
-            .any(|it| matches!(it, Condition::Path(_)))
+    // A declared path that cannot be placed is held, even if no rule tests it.
+    let uses_paths = |policy: &Policy| {
+        let mut conditions = proof::conditions(policy).into_iter();
+        !policy.declarations.tools.is_empty()
+            || conditions.any(|it| matches!(it, Condition::Path(_)))
     };
     let new_issuer = new
         .issuers
         .values()
         .any(|key| !old.issuers.values().any(|it| it == key));
-    if old.relative_to != new.relative_to && (tests_paths(old) || tests_paths(new)) {
+    if old.relative_to != new.relative_to && (uses_paths(old) || uses_paths(new)) {
         Some("`relative_to` has changed, so relative paths lead elsewhere")
     } else if required.capability && !still_required.capability {
         Some("a capability is no longer required")

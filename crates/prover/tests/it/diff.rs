@@ -87,6 +87,15 @@ fn a_setting_that_may_let_more_through_is_never_proven_harmless() {
 }
 
 #[test]
+fn a_folder_for_declared_paths_is_never_proven_harmless() {
+    let rules = "tools.pay.writes = ['file']\n".to_owned()
+        + &allow("")
+        + "[[rule]]\nid = 'any'\neffect = 'allow'\naction = '*'";
+    let findings = diff(&rules, &format!("relative_to = '/srv'\n{rules}"), None);
+    assert_eq!(findings[0].status, Status::Unknown, "{findings:?}");
+}
+
+#[test]
 fn a_link_only_narrows_even_if_it_asks_for_more() {
     let (parent, wider) = (
         source(&allow("args.n = { max = 5 }")),
