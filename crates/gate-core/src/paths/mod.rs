@@ -8,7 +8,7 @@ mod pattern;
 pub use pattern::{Anchor, BadPathPattern, PathPattern, Root, Segment};
 use serde::{Deserialize, Serialize};
 
-use crate::Truth;
+use crate::{Truth, text};
 
 /// The longest path that is looked at, in bytes.
 const MAX_LENGTH: usize = 4096;
@@ -172,17 +172,25 @@ impl PathFacts<'_> {
 impl Readings {
     /// Whether the path is one that the patterns describe.
     pub fn matches(&self, patterns: &[PathPattern], paths: PathFacts<'_>) -> Truth {
+        // A recursive read asks this of every file, so a root that patterns share is resolved once.
         let rooted: Vec<_> = patterns
-            .iter()
-            .map(|pattern| (pattern, paths.read_root(&pattern.root)))
+            .chunk_by(|one, next| one.root == next.root)
+            .map(|group| {
+                (
+                    group,
+                    group.first().and_then(|it| paths.read_root(&it.root)),
+                )
+            })
             .collect();
         let test = |path: &str, globs_only: bool| {
+            let folded = text::fold(path);
             let asked = rooted
                 .iter()
+                .flat_map(|(group, root)| group.iter().map(move |pattern| (pattern, root)))
                 .filter(|(pattern, _)| pattern.is_glob || !globs_only);
             Truth::any(asked.map(|(pattern, root)| {
                 root.as_ref()
-                    .map_or(Truth::Unknown, |root| pattern.matches(root, path))
+                    .map_or(Truth::Unknown, |root| pattern.matches(root, path, &folded))
             }))
         };
         let results: Vec<_> = self.resolved.iter().map(|path| test(path, false)).collect();

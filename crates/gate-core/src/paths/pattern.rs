@@ -180,7 +180,7 @@ impl PathPattern {
     }
 
     /// True for a match, and unknown for one that only a case-insensitive disk would make.
-    pub(super) fn matches(&self, root: &Readings, path: &str) -> Truth {
+    pub(super) fn matches(&self, root: &Readings, path: &str, folded: &str) -> Truth {
         if root
             .resolved
             .iter()
@@ -188,11 +188,10 @@ impl PathPattern {
         {
             return Truth::True;
         }
-        let folded = text::fold(path);
         let close = root
             .resolved
             .iter()
-            .any(|root| follows(&text::fold(root), &self.folded, &folded));
+            .any(|root| follows(&text::fold(root), &self.folded, folded));
         if close { Truth::Unknown } else { Truth::False }
     }
 }
@@ -206,6 +205,12 @@ fn follows(root: &str, segments: &[Segment], path: &str) -> bool {
         return false;
     };
     let mut names = rest.split('/').filter(|name| !name.is_empty());
+    // Most paths fail on their last name.
+    if let (Some(Segment::Name(pattern)), Some(name)) = (segments.last(), names.clone().next_back())
+        && !pattern.matches(name)
+    {
+        return false;
+    }
     let mut segments = segments.iter();
     // Only the latest `**` ever needs to take one more component, so this is not exponential.
     let mut retry = None;
