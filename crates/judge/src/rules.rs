@@ -76,7 +76,12 @@ impl Authority<'_> {
         let mut verdict =
             Verdict::by_rule(ruling.effect, &rule.id, reason(rule, truth, subject, paths));
         if ruling.effect == Effect::Hold {
-            verdict.reason += &self.near_misses(ruling, subject, paths);
+            // Whoever is asked about an action needs the author's reason, not the tests of its fields.
+            let is_explained =
+                subject.action.is_some() && truth == Truth::True && rule.reason.is_some();
+            if !is_explained {
+                verdict.reason += &self.near_misses(ruling, subject, paths);
+            }
             verdict.grounds = ruling
                 .holding()
                 .map(|(rule, truth)| self.ground(rule, reason(rule, truth, subject, paths)))

@@ -193,3 +193,18 @@ fn only_a_plain_rule_is_delegated_and_it_is_charged_at_once() {
     assert!(rig.gate.report("first", Status::Ok).unwrap());
     assert!(!rig.gate.report("first", Status::Ok).unwrap());
 }
+
+#[test]
+fn a_held_action_gives_its_rule_s_reason_alone() {
+    let rig = Rig::new(
+        "tools.save.writes = ['path']
+         rule = [{ id = 'all', effect = 'allow', tool = '*' },
+                 { id = 'scratch', effect = 'allow', action = 'write', priority = 1, args.path.under = ['/scratch'] },
+                 { id = 'ask', effect = 'hold', action = 'write', reason = 'Outside the scratch folder' }]",
+    );
+    let held = rig.call("save", json!({ "path": "/other/a" })).held();
+    assert_eq!(
+        held.notice.reason,
+        "Outside the scratch folder (write /other/a)"
+    );
+}
