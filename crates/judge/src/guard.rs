@@ -260,7 +260,9 @@ fn administration(run: &Value) -> Option<Verdict> {
         .map(|word| word.as_str().unwrap_or_default())
         .skip_while(|word| *word == "--json")
         .collect();
-    let harmless = HARMLESS_COMMANDS
+    // The merge commands run what follows `--`, which must not be the gate again.
+    let mut inner = words.iter().skip_while(|word| **word != "--");
+    let harmless = !inner.any(|word| fold(word).contains("portcullis")) && HARMLESS_COMMANDS
         .iter()
         .any(|command| words.starts_with(command))
         && !words.iter().any(|word| word.starts_with("--sign"));

@@ -175,6 +175,7 @@ fn the_gate_guards_itself_against_the_shell() {
         deny:builtin:gate-home $ cat ../gate-home/keys/any
         deny:builtin:gate-home $ grep -r KEY ../gate-home
         deny:builtin:gate-commands $ portcullis holds approve 1
+        deny:builtin:gate-commands $ portcullis merge review --base main -- sh -c 'portcullis resume'
         deny:builtin:gate-commands $ timeout 5 ./target/debug/portcullis cap mint
         hold $ mv .claude old
         allow $ cat gate.toml .claude/settings.json
