@@ -16,6 +16,7 @@ use portcullis_store::{Kept, Store};
 use crate::committer::Committer;
 use crate::error::Result;
 use crate::ledger::Ledger;
+use crate::site::spellings;
 use crate::trial::Trial;
 use crate::{
     Cause, Clock, Continuation, Decision, Denial, GateError, Home, Notice, PolicyFile, PolicyWatch,
@@ -38,6 +39,8 @@ pub struct GateOptions {
     pub project: Option<PathBuf>,
     /// The capability of every call that brings none of its own.
     pub capability: Option<Presented>,
+    /// Files beside the policy that no call may change, such as the entry point's configuration.
+    pub settings: Vec<PathBuf>,
     /// The time.
     pub clock: Clock,
 }
@@ -50,6 +53,7 @@ impl GateOptions {
             label: None,
             project: None,
             capability: None,
+            settings: Vec::new(),
             clock: system_clock(),
         }
     }
@@ -83,6 +87,7 @@ impl Gate {
             label,
             project,
             capability,
+            settings,
             clock,
         } = options;
         let committer = Committer::open(home, clock)?;
@@ -94,6 +99,8 @@ impl Gate {
             recorded: Mutex::default(),
         };
         let mut site = Site::new(Some(&committer.home), project.as_deref());
+        let settings = settings.iter().flat_map(|path| spellings(path));
+        site.guarded.settings.extend(settings);
         // An agent behind this gate must not edit the policies of the home's other gates either.
         site.guarded
             .settings

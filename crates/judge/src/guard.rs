@@ -262,9 +262,10 @@ fn administration(run: &Value) -> Option<Verdict> {
         .collect();
     // The merge commands run what follows `--`, which must not be the gate again.
     let mut inner = words.iter().skip_while(|word| **word != "--");
-    let harmless = !inner.any(|word| fold(word).contains("portcullis")) && HARMLESS_COMMANDS
-        .iter()
-        .any(|command| words.starts_with(command))
+    let harmless = !inner.any(|word| fold(word).contains("portcullis"))
+        && HARMLESS_COMMANDS
+            .iter()
+            .any(|command| words.starts_with(command))
         && !words.iter().any(|word| word.starts_with("--sign"));
     (!harmless).then(|| {
         Verdict::by_rule(

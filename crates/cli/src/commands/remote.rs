@@ -42,6 +42,24 @@ impl RemoteArgs {
     pub fn client(&self) -> Result<Option<Client>> {
         self.connect().transpose().into_diagnostic()
     }
+
+    /// The same flags, checked, for a command that will run in another folder and environment.
+    pub fn flags(&self) -> Result<Option<Vec<String>>> {
+        if self.url.is_some() && self.credentials.is_none() {
+            bail!("an installed hook reads its key from a file; give `--credentials FILE`");
+        }
+        let Some(client) = self.client()? else {
+            return Ok(None);
+        };
+        let mut flags = vec!["--url".into(), client.url().into()];
+        for (flag, path) in [("--credentials", &self.credentials), ("--ca", &self.ca)] {
+            if let Some(path) = path {
+                let path = std::path::absolute(path).into_diagnostic()?;
+                flags.extend([flag.into(), path.to_string_lossy().into()]);
+            }
+        }
+        Ok(Some(flags))
+    }
 }
 
 /// The flags of a command that mean nothing to a remote gate, and so cannot go with `--url`.

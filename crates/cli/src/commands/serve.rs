@@ -47,8 +47,10 @@ impl Args {
         let Some(policy) = self.policy.or(config.policy.clone()) else {
             bail!("give `--policy`, or `policy` in the configuration");
         };
+        let file = self.config.as_ref().map(std::path::absolute);
         let options = GateOptions {
             project: self.project.or(config.project.clone()),
+            settings: Vec::from_iter(file.transpose().into_diagnostic()?),
             ..GateOptions::new("serve")
         };
         let gate = Gate::open(global.home()?, PolicyFile::open(policy), options);

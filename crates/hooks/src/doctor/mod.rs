@@ -107,6 +107,11 @@ fn examine_host(host: Host, folders: &Folders) -> Result<Vec<(State, String)>> {
         .into_iter()
         .map(fault)
         .collect();
+    if let Some(url) = hook.invocation.flag("--url") {
+        let text = format!("its hook asks the gate at {url}, which was not tried");
+        found.extend([(State::Sound, text), (State::Ungated, unseen(host).into())]);
+        return Ok(found);
+    }
     let policy = hook.invocation.flag("--policy").unwrap_or(DEFAULT_POLICY);
     found.push(match policy_fault(policy) {
         Some(text) => fault(text),

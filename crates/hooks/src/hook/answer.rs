@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use portcullis_gate::{Cause, DID_NOT_RUN, Denial, Held, Notice};
+use portcullis_gate::{Cause, DID_NOT_RUN, Denial, Notice};
 use portcullis_gate_core::text::{clip, printable};
 use serde_json::{Value, json};
 
@@ -51,9 +51,9 @@ impl Answer {
         )
     }
 
-    pub fn held(held: &Held) -> Self {
-        let (id, notice) = (&held.id, tamed(&held.notice));
-        if held.delegated {
+    pub fn held(id: &str, notice: &Notice, delegated: bool) -> Self {
+        let notice = tamed(notice);
+        if delegated {
             let rule = notice
                 .rule
                 .map(|rule| format!(" (rule `{rule}`)"))

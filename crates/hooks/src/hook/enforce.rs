@@ -16,7 +16,7 @@ use super::payload::{Fault, Request};
 use super::{DEADLINE, Hook};
 
 /// How often a waiting hook looks whether the console is still open.
-const CONSOLE_CHECK: Duration = Duration::from_millis(500);
+pub(super) const CONSOLE_CHECK: Duration = Duration::from_millis(500);
 
 /// The size of the store's write-ahead file at which a hook folds it into the store.
 const WRITE_AHEAD_LIMIT: u64 = 256 << 10;
@@ -57,7 +57,7 @@ impl<'a> Enforcer<'a> {
                 drop(permit.release());
                 Answer::Pass
             }
-            Decision::Hold(held) => Answer::held(&held),
+            Decision::Hold(held) => Answer::held(&held.id, &held.notice, held.delegated),
             Decision::Deny(denial) => Answer::denied(&denial),
         }
     }

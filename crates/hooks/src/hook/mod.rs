@@ -4,6 +4,7 @@ mod answer;
 mod deadline;
 mod enforce;
 mod payload;
+mod remote;
 mod surroundings;
 mod wrapped;
 
@@ -52,8 +53,12 @@ impl Hook {
     /// Answers the payload on standard input, and gives the status to exit with at once. If the
     /// deadline comes first, the process ends with [`BLOCK`].
     pub fn run(&self, home: Result<Home, GateError>) -> u8 {
+        self.within_deadline(|deadline| self.answer(home?, deadline))
+    }
+
+    fn within_deadline(&self, answer: impl FnOnce(&Deadline) -> Result<Answer, GateError>) -> u8 {
         let answer = match Deadline::start(DEADLINE) {
-            Ok(deadline) => fail_closed(|| self.answer(home?, &deadline)),
+            Ok(deadline) => fail_closed(|| answer(&deadline)),
             Err(error) => Answer::failure(format_args!("no timer could be started: {error}")),
         };
         answer.give(self.host)

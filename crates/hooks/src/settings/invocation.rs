@@ -27,6 +27,8 @@ pub struct Installation {
     pub policy: PathBuf,
     /// How long a held call waits for an open console.
     pub hold_wait: Duration,
+    /// The flags that name a remote gate, which hooks then ask in place of the home.
+    pub remote: Vec<String>,
 }
 
 /// A `portcullis` command line, starting with the executable.
@@ -36,6 +38,17 @@ pub struct Invocation(pub Vec<String>);
 impl Installation {
     pub(super) fn hook(&self, host: Host) -> Result<Invocation> {
         let wait = humantime::format_duration(self.hold_wait).to_string();
+        if !self.remote.is_empty() {
+            let mut words = vec![
+                text(&self.executable)?,
+                "hook",
+                host.name(),
+                "--hold-wait",
+                &wait,
+            ];
+            words.extend(self.remote.iter().map(String::as_str));
+            return Ok(Invocation::of(&words));
+        }
         Ok(Invocation::of(&[
             text(&self.executable)?,
             "hook",

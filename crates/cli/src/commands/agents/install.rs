@@ -13,6 +13,7 @@ use portcullis_hooks::survey::{self, Found};
 use serde_json::json;
 use similar::TextDiff;
 
+use crate::commands::remote::{RemoteArgs, local_only};
 use crate::options::Global;
 use crate::output::{self, Exit};
 
@@ -21,11 +22,14 @@ const MAX_HOLD_WAIT: Duration = Duration::from_secs(9 * 60);
 const DEFAULT_HOLD_WAIT: Duration = Duration::from_secs(50);
 
 #[derive(clap::Args)]
+#[command(group(local_only(["policy"])))]
 pub struct Args {
     /// claude-code, codex, cursor, gemini, copilot or openclaw
     host: Host,
     #[command(flatten)]
     hook: HookArgs,
+    #[command(flatten)]
+    remote: RemoteArgs,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
@@ -58,7 +62,10 @@ pub struct HookArgs {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (host, folders) = (self.host, folders()?);
-        let installation = self.hook.installation(global, Some(host), &folders)?;
+        let mut installation = self.hook.installation(global, Some(host), &folders)?;
+        if let Some(flags) = self.remote.flags()? {
+            installation.remote = flags;
+        }
         let mut plan = Plan::default();
         hooks::install(&mut plan, host, &folders, &installation).into_diagnostic()?;
         carry_out(&plan, self.dry_run, global)?;
@@ -117,7 +124,12 @@ impl HookArgs {
                 "--hold-wait may be 9m at most. A hold outlasts it, and the agent can repeat the call"
             );
         }
+        let remote = ["--url", "--credentials", "--ca"]
+            .into_iter()
+            .filter(|_| self.policy.is_none())
+            .filter_map(|flag| Some([flag, earlier(flag)?]));
         Ok(Installation {
+            remote: remote.flatten().map(Into::into).collect(),
             executable: std::env::current_exe().into_diagnostic()?,
             home: global.home()?.path().into(),
             policy: snapshot.name.clone().into(),

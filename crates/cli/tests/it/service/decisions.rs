@@ -152,6 +152,22 @@ fn a_broken_policy_denies_and_shows_in_health_until_it_is_mended() {
 }
 
 #[test]
+fn no_call_changes_the_configuration() {
+    let service = Service::start();
+    let policy = "version = 1\ntools.save.writes = ['path']\nrule = [\
+        { id = 'a', effect = 'allow', tool = 'save' }, { id = 'b', effect = 'allow', action = 'write' }]";
+    service.sandbox.write("etc/policy.toml", policy);
+    let agent = service.agent("payer");
+    for (file, effect) in [
+        ("etc/notes", Effect::Allow),
+        ("etc/serve.toml", Effect::Deny),
+    ] {
+        let call = Call::tool("save", json!({ "path": service.sandbox.path(file) }));
+        assert_eq!(agent.decide(Request::of(call)).decision, effect, "{file}");
+    }
+}
+
+#[test]
 fn holds_and_outcomes_outlast_a_restart() {
     let mut service = Service::start();
     let key = service.key(&["--agent", "payer"]);

@@ -3,6 +3,7 @@
 mod callers;
 mod connections;
 mod decisions;
+mod hook;
 mod operators;
 mod rig;
 mod wrong_replies;
