@@ -23,6 +23,8 @@ pub enum Cause {
     NoCall(String),
     #[error("no limits were shown to keep the total, and no calls were found that exceed it")]
     NoLimit,
+    #[error("`{0}` is no longer tested, so that name in another letter case is no longer refused")]
+    NoLongerTested(String),
     #[error("the solver gave up: {0}")]
     Solver(String),
 }

@@ -10,7 +10,7 @@ use portcullis_judge::proof::{self, Finding, Relation, Status};
 
 use super::history::{Breach, Spender};
 use super::totals::Budget;
-use super::{Prover, Replay, Side, outside, participle, refuted, unknown};
+use super::{Prover, Replay, Side, letter_case, outside, participle, refuted, unknown};
 use crate::budget::Cause;
 use crate::model::actions::Reading;
 use crate::model::cases::Case;
@@ -134,6 +134,13 @@ impl Prover<'_> {
                 }
                 Ok(found) => return Ok(found),
                 Err(cause) => doubt = Some(cause),
+            }
+        }
+        let dropped = letter_case::no_longer_guarded(&old.policies, &new.policies, case);
+        if let Some(name) = dropped.filter(|_| case.action.is_none()) {
+            let passes = self.side_passes(Reading::AsArgument, new, case, Effect::Deny);
+            if self.find(case, &[passes], |_| true)?.is_some() {
+                return Err(Cause::NoLongerTested(name.to_owned()));
             }
         }
         doubt.map_or(Ok(None), Err)

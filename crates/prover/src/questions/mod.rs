@@ -4,6 +4,7 @@ mod claim;
 mod diff;
 mod history;
 mod implying;
+mod letter_case;
 mod lint;
 mod outside;
 mod totals;

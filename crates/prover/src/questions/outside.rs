@@ -5,8 +5,8 @@ use portcullis_judge::proof::{self, Request};
 
 pub const REFUSALS: &str = "totals that are used up, the gate's built-in rules, and names that differ \
     from a tested one only in letter case";
-pub const SETTINGS: &str = "who may approve a hold, a capability's expiry and agent, the gate's \
-    built-in rules, and names that differ from a tested one only in letter case";
+pub const SETTINGS: &str =
+    "who may approve a hold, a capability's expiry and agent, and the gate's built-in rules";
 
 pub fn of(policies: &[&Policy], request: &Request) -> Vec<String> {
     let conditions: Vec<_> = policies

@@ -142,7 +142,7 @@ fn whole_tools_agree_with_brute_force() {
 
 #[test]
 fn diffs_agree_with_brute_force() {
-    trials(5, |trial, calls| {
+    trials(15, |trial, calls| {
         let old_text = trial.rules.concat();
         let changed = generate::rules(&mut trial.random)
             .pop()?

@@ -116,3 +116,15 @@ fn a_link_only_narrows_even_if_it_asks_for_more() {
         json!({ "n": 6 })
     );
 }
+
+#[test]
+fn a_name_that_is_no_longer_tested_counts_unless_the_schema_guards_it() {
+    let old = allow("") + &allow("args.v = { max = 5 }").replace("'r'", "'s'");
+    assert_eq!(diff(&old, &allow(""), None)[0].status, Status::Unknown);
+    let tools =
+        json!([{ "name": "pay", "inputSchema": { "properties": { "v": {} } } }]).to_string();
+    assert_eq!(
+        diff(&old, &allow(""), Some(&tools))[0].relation,
+        Some(Equivalent)
+    );
+}
