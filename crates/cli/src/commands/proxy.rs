@@ -1,5 +1,6 @@
 //! `proxy`.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,6 +11,7 @@ use clap::builder::NonEmptyStringValueParser;
 use miette::{IntoDiagnostic, Result};
 use portcullis_gate::{Gate, GateOptions, PolicyFile, Presented};
 use portcullis_gate_core::Call;
+use portcullis_proxy::upstream::{SecretConfig, Upstream, UpstreamConfig};
 use portcullis_proxy::{Settings, stdio};
 
 use crate::options::Global;
@@ -28,7 +30,7 @@ pub struct Args {
     /// The agent's name in policies and receipts
     #[arg(long, default_value = Call::LOCAL_AGENT, value_parser = NonEmptyStringValueParser::new())]
     agent: String,
-    /// The server's name in policies and receipts [default: taken from its command]
+    /// The server's name in policies and receipts [default: taken from its command or URL]
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     server: Option<String>,
     /// A capability that each call must also pass. It names the agent, in place of --agent
@@ -44,7 +46,56 @@ pub struct Args {
     #[arg(long, value_name = "BYTES", default_value_t = stdio::DEFAULT_MAX_MESSAGE)]
     max_message: usize,
     #[command(flatten)]
-    server_command: ServerArgs,
+    remote: RemoteArgs,
+    /// The command that starts the MCP server
+    #[arg(
+        last = true,
+        required_unless_present = "upstream",
+        conflicts_with = "upstream"
+    )]
+    command: Vec<OsString>,
+}
+
+/// A server that is reached over HTTP.
+#[derive(clap::Args)]
+pub struct RemoteArgs {
+    /// The URL of an MCP server that speaks Streamable HTTP
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+    /// The environment variable that holds its bearer token
+    #[arg(long, value_name = "VARIABLE", requires = "upstream")]
+    bearer_env: Option<String>,
+    /// The file that holds its bearer token
+    #[arg(long, value_name = "FILE", requires = "upstream", conflicts_with = "bearer_env", value_parser = absolute)]
+    bearer_file: Option<PathBuf>,
+    /// A header for it, whose secret value is in an environment variable. May be repeated
+    #[arg(long, value_name = "NAME=VARIABLE", requires = "upstream", value_parser = header)]
+    header_env: Vec<(String, SecretConfig)>,
+}
+
+impl RemoteArgs {
+    /// The server, under `name` or else under its host's.
+    pub fn config(self, name: Option<String>) -> Option<BTreeMap<String, UpstreamConfig>> {
+        let url = self.upstream?;
+        let name = name.unwrap_or_else(|| UpstreamConfig::name_for(&url));
+        let from_file = self.bearer_file.map(SecretConfig::File);
+        let config = UpstreamConfig {
+            url: Some(url),
+            bearer: self.bearer_env.map(SecretConfig::Env).or(from_file),
+            headers: self.header_env.into_iter().collect(),
+            ..UpstreamConfig::default()
+        };
+        Some([(name, config)].into())
+    }
+}
+
+fn absolute(path: &str) -> std::io::Result<PathBuf> {
+    std::path::absolute(path)
+}
+
+fn header(text: &str) -> Result<(String, SecretConfig), &'static str> {
+    let (name, variable) = text.split_once('=').ok_or("write it as NAME=VARIABLE")?;
+    Ok((name.into(), SecretConfig::Env(variable.into())))
 }
 
 /// The words after `--`.
@@ -57,23 +108,44 @@ pub struct ServerArgs {
 
 impl ServerArgs {
     pub fn command(&self) -> Result<Command> {
-        let Some((program, arguments)) = self.command.split_first() else {
-            miette::bail!("give the server's command after `--`");
-        };
-        let mut command = Command::new(program);
-        command.args(arguments);
-        Ok(command)
+        command(&self.command)
     }
+}
+
+fn command(words: &[OsString]) -> Result<Command> {
+    let Some((program, arguments)) = words.split_first() else {
+        miette::bail!("give the server's command after `--`");
+    };
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Ok(command)
+}
+
+enum Server {
+    Local(Box<Command>),
+    Remote(Upstream),
 }
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let server = self.server_command.command()?;
+        let remote = self.remote.config(self.server.clone()).unwrap_or_default();
+        let (name, server) = match Upstream::load(&remote, Path::new(""))
+            .into_diagnostic()?
+            .pop()
+        {
+            Some(upstream) => (upstream.name().to_owned(), Server::Remote(upstream)),
+            None => {
+                let command = command(&self.command)?;
+                let name = self.server.unwrap_or_else(|| server_name(&command));
+                (name, Server::Local(command.into()))
+            }
+        };
         let settings = Settings {
             agent: self.agent,
-            server: self.server.unwrap_or_else(|| server_name(&server)),
+            server: name,
             hold_wait: self.hold_wait,
-            warn: |text| output::remark(format_args!("portcullis: {text}")),
+            warn: Arc::new(|text| output::remark(format_args!("portcullis: {text}"))),
+            caller: None,
         };
         let options = GateOptions {
             label: Some(settings.server.clone()),
@@ -82,9 +154,13 @@ impl Args {
             ..GateOptions::new("proxy")
         };
         let policy = PolicyFile::open(&self.policy);
-        let gate = Gate::open(global.home()?, policy, options).into_diagnostic()?;
+        let gate = Arc::new(Gate::open(global.home()?, policy, options).into_diagnostic()?);
 
-        stdio::run(Arc::new(gate), settings, server, self.max_message).into_diagnostic()?;
+        let ran = match server {
+            Server::Local(command) => stdio::run(gate, settings, *command, self.max_message),
+            Server::Remote(upstream) => stdio::bridge(gate, settings, &upstream, self.max_message),
+        };
+        ran.into_diagnostic()?;
         Ok(Exit::Yes)
     }
 }

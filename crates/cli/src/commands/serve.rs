@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::holds::object;
+use super::proxy::RemoteArgs;
 use crate::options::Global;
 use crate::output::{self, Exit};
 
@@ -34,6 +35,11 @@ pub struct Args {
     /// `$PROJECT` in the policy [default: the working folder]
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
+    /// The name of the --upstream server in policies and receipts [default: its host and port]
+    #[arg(long, requires = "upstream", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    server: Option<String>,
+    #[command(flatten)]
+    remote: RemoteArgs,
 }
 
 impl Args {
@@ -44,6 +50,9 @@ impl Args {
         };
         config.listen = self.listen.or(config.listen);
         config.tools = self.tools.or(config.tools);
+        if let Some(upstream) = self.remote.config(self.server) {
+            config.mcp.upstream = upstream;
+        }
         let Some(policy) = self.policy.or(config.policy.clone()) else {
             bail!("give `--policy`, or `policy` in the configuration");
         };

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::Id;
+
 /// The JSON text at `path`, a list of keys.
 pub fn get<'a>(json: &'a str, path: &[&str]) -> Option<&'a str> {
     path.iter().try_fold(json, |object, key| {
@@ -16,6 +18,16 @@ pub fn get<'a>(json: &'a str, path: &[&str]) -> Option<&'a str> {
 /// The value at `path`.
 pub fn value(json: &str, path: &[&str]) -> Option<Value> {
     serde_json::from_str(get(json, path)?).ok()
+}
+
+/// The string at `path`.
+pub fn text(json: &str, path: &[&str]) -> Option<String> {
+    serde_json::from_str(get(json, path)?).ok()
+}
+
+/// The id or progress token at `path`.
+pub fn id(json: &str, path: &[&str]) -> Option<Id> {
+    Id::from_json(get(json, path)?.as_bytes())
 }
 
 /// The JSON text of each item of the list at `path`.
@@ -36,6 +48,12 @@ pub fn set(json: &str, path: &[&str], value: &str) -> Option<String> {
     let comma = if is_empty { "" } else { "," };
     let extended = format!("{{{}:{value}{comma}{members}", Value::from(*key));
     splice(json, object, &extended)
+}
+
+/// `json` with the id at `path` replaced. It is unchanged if it has no member there.
+pub fn replace_id(json: String, path: &[&str], id: &Id) -> String {
+    let replaced = get(&json, path).and_then(|old| splice(&json, old, &id.to_string()));
+    replaced.unwrap_or(json)
 }
 
 /// `whole` with `part`, which is a slice of it, replaced.

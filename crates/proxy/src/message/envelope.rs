@@ -1,5 +1,6 @@
 //! Reads the few members that route a message, in one pass that decodes none of its payload.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -97,6 +98,25 @@ impl Body<'_> {
         let nested = || super::edit::get(self.task?.get(), &["taskId"]);
         string(self.task_id.map(RawValue::get).or_else(nested)?)
     }
+}
+
+/// A message as HTTP may carry it, laid out over lines, with spaces in place of the line breaks.
+pub fn on_one_line(message: &[u8]) -> Cow<'_, [u8]> {
+    let message = message.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(message);
+    let message = message.trim_ascii();
+    let has_breaks = memchr::memchr2(b'\r', b'\n', message).is_some();
+    // In valid JSON, no line break is inside a string.
+    if !has_breaks || serde_json::from_slice::<IgnoredAny>(message).is_err() {
+        return message.into();
+    }
+    let flatten = |&byte| {
+        if matches!(byte, b'\r' | b'\n') {
+            b' '
+        } else {
+            byte
+        }
+    };
+    message.iter().map(flatten).collect()
 }
 
 fn string(json: &str) -> Option<String> {

@@ -1,5 +1,7 @@
 //! Request ids and progress tokens.
 
+use std::fmt;
+
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -17,6 +19,11 @@ impl Id {
         permitted.then(|| Self(value.clone()))
     }
 
+    /// The id as a number, if it is one.
+    pub fn as_u64(&self) -> Option<u64> {
+        self.0.as_u64()
+    }
+
     /// The id that this JSON text spells.
     pub fn from_json(text: &[u8]) -> Option<Self> {
         // An object could imitate serde_json's private spelling of a number.
@@ -30,6 +37,19 @@ impl Id {
 impl From<String> for Id {
     fn from(text: String) -> Self {
         Self(Value::String(text))
+    }
+}
+
+impl From<u64> for Id {
+    fn from(number: u64) -> Self {
+        Self(number.into())
+    }
+}
+
+/// The id as JSON text.
+impl fmt::Display for Id {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }
 

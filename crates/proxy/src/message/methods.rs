@@ -45,6 +45,7 @@ pub enum Class {
 }
 
 pub const LIST_TOOLS: &str = "tools/list";
+pub const LIST_TASKS: &str = "tasks/list";
 pub const INITIALIZE: &str = "initialize";
 pub const INITIALIZED: &str = "notifications/initialized";
 pub const DISCOVER: &str = "server/discover";
@@ -52,6 +53,8 @@ pub const LISTEN: &str = "subscriptions/listen";
 pub const LISTENING: &str = "notifications/subscriptions/acknowledged";
 pub const CANCELLED: &str = "notifications/cancelled";
 pub const PROGRESS: &str = "notifications/progress";
+pub const LOG: &str = "notifications/message";
+pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 pub const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 
 const CLIENT: &[Side] = &[Side::Client];
@@ -72,7 +75,7 @@ const TABLE: &[(&str, &[Side], Class)] = &[
     ("sampling/createMessage",               SERVER, Class::Evaluated),
     ("elicitation/create",                   SERVER, Class::Evaluated),
     ("roots/list",                           SERVER, Class::Evaluated),
-    ("tasks/list",                           BOTH,   Class::Evaluated),
+    (LIST_TASKS,                             BOTH,   Class::Evaluated),
     ("tasks/get",                            BOTH,   Class::TaskFollowUp),
     ("tasks/result",                         BOTH,   Class::TaskFollowUp),
     ("tasks/cancel",                         BOTH,   Class::TaskFollowUp),
@@ -91,10 +94,10 @@ const TABLE: &[(&str, &[Side], Class)] = &[
     (PROGRESS,                               BOTH,   Class::Notification),
     ("notifications/tasks/status",           BOTH,   Class::Notification),
     (INITIALIZED,                            CLIENT, Class::Notification),
-    ("notifications/roots/list_changed",     CLIENT, Class::Notification),
+    (ROOTS_CHANGED,                          CLIENT, Class::Notification),
     (TOOLS_CHANGED,                          SERVER, Class::Notification),
     (LISTENING,                              SERVER, Class::Notification),
-    ("notifications/message",                SERVER, Class::Notification),
+    (LOG,                                    SERVER, Class::Notification),
     ("notifications/prompts/list_changed",   SERVER, Class::Notification),
     ("notifications/resources/list_changed", SERVER, Class::Notification),
     ("notifications/resources/updated",      SERVER, Class::Notification),

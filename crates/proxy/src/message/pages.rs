@@ -12,7 +12,7 @@ use super::{MAX_QUOTED, Problem, edit};
 
 /// How long a server has to list all its tools.
 pub const PATIENCE: Duration = Duration::from_secs(45);
-const MAX_PAGES: usize = 1000;
+pub const MAX_PAGES: usize = 1000;
 
 /// Why a server's tools are not known. The texts quote nothing that a peer sent.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -27,6 +27,8 @@ pub enum Unlisted {
     Endless,
     #[error("it did not answer within {} seconds", PATIENCE.as_secs())]
     Silent,
+    #[error("the connection to it failed")]
+    Lost,
     #[error("it has exited")]
     Gone,
     #[error("no thread could be started to ask it")]
@@ -61,10 +63,7 @@ pub fn read_all(
     let mut cursors = HashSet::new();
     let mut cursor = None;
     loop {
-        let members = [("_meta", introduction.cloned()), ("cursor", cursor)].into_iter();
-        let page = ask(&members
-            .filter_map(|(key, value)| Some((key, value?)))
-            .collect())?;
+        let page = ask(&params(introduction, cursor))?;
         if let Some(error) = error_of(&page) {
             return Err(Unlisted::Rejected(error));
         }
@@ -72,15 +71,31 @@ pub fn read_all(
             // No call can refer to an entry that has no name.
             let _ = catalogue.add(definition);
         }
-        cursor = edit::value(&page, &["result", "nextCursor"]).filter(Value::is_string);
-        // A cursor that has been seen before has nothing new behind it.
-        if !cursor.clone().is_some_and(|cursor| cursors.insert(cursor)) {
+        cursor = next_cursor(&page, &mut cursors);
+        if cursor.is_none() {
             return Ok(catalogue);
         }
         if cursors.len() >= MAX_PAGES {
             return Err(Unlisted::Endless);
         }
     }
+}
+
+/// The params that ask for one page.
+pub fn params(meta: Option<&Value>, cursor: Option<String>) -> Value {
+    let members = [
+        ("_meta", meta.cloned()),
+        ("cursor", cursor.map(Value::from)),
+    ]
+    .into_iter();
+    members
+        .filter_map(|(key, value)| Some((key, value?)))
+        .collect()
+}
+
+/// A cursor that has been seen before has nothing new behind it.
+pub fn next_cursor(page: &str, seen: &mut HashSet<String>) -> Option<String> {
+    edit::text(page, &["result", "nextCursor"]).filter(|cursor| seen.insert(cursor.clone()))
 }
 
 /// The error in an answer, if it has one.

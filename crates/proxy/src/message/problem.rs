@@ -3,7 +3,7 @@
 use portcullis_gate_core::json::JsonError;
 
 use super::reply::{
-    INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR,
+    HEADER_MISMATCH, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR,
 };
 
 /// A fault in a message. The texts quote none of it, so they may go into a receipt.
@@ -31,15 +31,26 @@ pub enum Problem {
     UnknownMethod,
     #[error("{0}")]
     Params(&'static str),
+    #[error("the `{0}` header is missing, malformed, repeated or not the same as the body")]
+    Header(&'static str),
+    #[error("{0}")]
+    Transport(&'static str),
     #[error("another request with this id has not been answered yet")]
     IdInUse,
     #[error("{0} requests are already waiting for an answer")]
     Busy(usize),
+    #[error("the server is not reading its requests")]
+    ServerBehind,
     #[error("the server has exited")]
     ServerGone,
 }
 
 impl Problem {
+    pub const NOTIFICATION_WITH_ID: Self = Self::Shape("a notification must not have an `id`");
+    pub const REQUEST_WITHOUT_ID: Self =
+        Self::Shape("a request needs an `id` that is a string or an integer");
+    pub const UNKNOWN_TASK: Self = Self::Params("this caller has started no such task");
+
     /// The JSON-RPC error code.
     pub fn code(&self) -> i64 {
         match self {
@@ -52,10 +63,12 @@ impl Problem {
             | Self::TooLong(_)
             | Self::NotJsonRpc
             | Self::Shape(_)
+            | Self::Transport(_)
             | Self::IdInUse => INVALID_REQUEST,
             Self::UnknownMethod => METHOD_NOT_FOUND,
+            Self::Header(_) => HEADER_MISMATCH,
             Self::Params(_) => INVALID_PARAMS,
-            Self::Busy(_) | Self::ServerGone => INTERNAL_ERROR,
+            Self::Busy(_) | Self::ServerBehind | Self::ServerGone => INTERNAL_ERROR,
         }
     }
 }

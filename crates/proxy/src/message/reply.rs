@@ -11,6 +11,8 @@ pub const INVALID_REQUEST: i64 = -32600;
 pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
+pub const HEADER_MISMATCH: i64 = -32020;
+pub const MISSING_CAPABILITY: i64 = -32021;
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 /// The gate's own codes are outside the range that JSON-RPC and MCP reserve.
 const DENIED: i64 = -31001;
@@ -130,6 +132,10 @@ pub fn failure(id: &Id, text: &str) -> String {
 
 pub fn error(id: Option<&Id>, error: &Value) -> String {
     json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string()
+}
+
+pub fn result(id: &Id, result: &Value) -> String {
+    json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string()
 }
 
 pub fn request(id: &Id, method: &str, params: &Value) -> String {

@@ -1,21 +1,22 @@
 //! Requests, parsed strictly and turned into the calls that the gate judges.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use portcullis_gate_core::text::fold;
 use portcullis_gate_core::{Call, TOOLS_CALL, json};
 use serde_json::{Map, Value};
 
 use super::envelope::resembled;
-use super::{Class, Id, Problem, Side, methods};
+use super::{Class, Id, Problem, Side, edit, methods};
 
 /// The most requests that one result may embed.
 const MAX_EMBEDDED: usize = 64;
 
-const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 const INTRODUCTION: [&str; 3] = [
     PROTOCOL_VERSION,
-    "io.modelcontextprotocol/clientCapabilities",
+    CLIENT_CAPABILITIES,
     "io.modelcontextprotocol/clientInfo",
 ];
 
@@ -36,6 +37,7 @@ const PROTOCOL_FIELDS: &[&str] = &[
     "requestState",
     "systemPrompt",
     "taskId",
+    "taskIds",
     "tools",
     "type",
     "uri",
@@ -45,6 +47,13 @@ const PROTOCOL_FIELDS: &[&str] = &[
 
 /// Members of params that are objects of the protocol's own, rather than free-form maps.
 const PROTOCOL_OBJECTS: [&str; 4] = ["argument", "context", "notifications", "ref"];
+
+/// A member that the result of each of the server's requests must have.
+const RESULT_MARKS: [(&str, &str); 3] = [
+    ("action", "elicitation/create"),
+    ("model", "sampling/createMessage"),
+    ("roots", "roots/list"),
+];
 
 /// A request or notification that only one reading fits.
 pub struct Request {
@@ -56,8 +65,8 @@ pub struct Request {
     pub introduction: Option<Value>,
     /// Whether the sender expects a task in place of a result.
     pub wants_task: bool,
-    /// The keys of its `inputResponses`.
-    pub answers: Vec<String>,
+    /// Its `inputResponses`.
+    pub answers: Map<String, Value>,
     pub request_state: Option<String>,
 }
 
@@ -78,15 +87,33 @@ impl Request {
         let meta = params.remove("_meta").unwrap_or_default();
         let answers = object(params.remove("inputResponses"))
             .ok_or(Problem::Params("`inputResponses` must be an object"))?;
-        let request_state = params.remove("requestState");
+        let request_state = match params.remove("requestState") {
+            None | Some(Value::Null) => None,
+            Some(Value::String(state)) => Some(state),
+            Some(_) => return Err(Problem::Params("`requestState` must be a string")),
+        };
         Ok(Self {
             progress_token: meta.get("progressToken").and_then(Id::from_value),
             introduction: introduction(&meta),
             wants_task: params.get("task").is_some_and(Value::is_object),
-            answers: answers.into_iter().map(|(key, _)| key).collect(),
-            request_state: request_state.and_then(|state| Some(state.as_str()?.to_owned())),
+            answers,
+            request_state,
             call: call(method, params)?,
         })
+    }
+
+    /// The methods whose results its `inputResponses` look like. `None` if one looks like none.
+    pub fn answered_methods(&self) -> Option<BTreeSet<&'static str>> {
+        let mut found = BTreeSet::new();
+        for answer in self.answers.values() {
+            let members = answer.as_object()?;
+            let has = |mark| members.keys().any(|key| resembled(key, &[mark]).is_some());
+            let marked = RESULT_MARKS.into_iter().filter(|(mark, _)| has(mark));
+            let mut methods = marked.map(|(_, method)| method).peekable();
+            methods.peek()?;
+            found.extend(methods);
+        }
+        Some(found)
     }
 
     /// Whether it subscribes to changes of the tool list.
@@ -110,6 +137,14 @@ impl Request {
                 is_list || wanted.is_null() || wanted.as_array().is_some_and(Vec::is_empty)
             })
         })
+    }
+}
+
+/// What a receipt may say of a request that is refused before it is judged.
+pub fn outline(method: &str, json: &str) -> Call {
+    match edit::text(json, &["params", "name"]) {
+        Some(name) if method == TOOLS_CALL => Call::tool(name, Value::Null),
+        _ => Call::method(method, Value::Null),
     }
 }
 

@@ -49,6 +49,8 @@ pub struct Service {
     /// Changes after each reload of the policy.
     pub reloads: watch::Receiver<()>,
     draining: watch::Receiver<bool>,
+    /// Its receivers are held by work that must end before the runtime does.
+    lingering: watch::Sender<()>,
     stopped: AtomicBool,
     keys: Keys,
     desk: Mutex<Desk>,
@@ -64,6 +66,16 @@ impl Service {
     pub async fn draining(&self) {
         // A sender that has gone means the same.
         let _ = self.draining.clone().wait_for(|draining| *draining).await;
+    }
+
+    /// Whether the service has begun to stop.
+    pub fn is_draining(&self) -> bool {
+        *self.draining.borrow()
+    }
+
+    /// After its drain, the service waits a while longer for this to be dropped.
+    pub fn linger(&self) -> watch::Receiver<()> {
+        self.lingering.subscribe()
     }
 
     fn has_stopped(&self) -> bool {
@@ -89,6 +101,7 @@ pub fn run(
         waiting: Waiting::default(),
         metrics: Metrics::default(),
         probe: Probe::default(),
+        lingering: watch::Sender::default(),
         stopped: AtomicBool::default(),
         views,
         gate,
@@ -143,6 +156,7 @@ async fn serve(
         drain.send_replace(true);
     };
     tokio::join!(stop, listener.serve(service, router));
+    let _ = tokio::time::timeout(service.config.limits.drain, service.lingering.closed()).await;
     Ok(())
 }
 

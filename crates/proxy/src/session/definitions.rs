@@ -86,6 +86,14 @@ impl Definitions {
         }
     }
 
+    /// Stops waiting for the answer to one of the proxy's own requests.
+    pub fn give_up(&mut self, id: &Id) {
+        self.end_subscription(id);
+        if let Some((_, waiter)) = self.awaited.take_if(|(awaited, _)| awaited == id) {
+            let _ = waiter.send(Err(Unlisted::Lost));
+        }
+    }
+
     fn fresh(&self, tool: &str) -> Option<Arc<Tool>> {
         let (catalogue, fetched) = self.known.as_ref()?;
         catalogue.get(tool).filter(|_| fetched.elapsed() < MAX_AGE)

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use portcullis_gate::Ticket;
 use portcullis_gate_core::{Call, TOOLS_CALL};
 use portcullis_receipt::event::HoldId;
+use portcullis_schema::Tool;
 use serde_json::Value;
 
 use crate::message::reply::Form;
@@ -27,6 +28,8 @@ pub struct Flight {
     pub progress_token: Option<Id>,
     pub introduction: Option<Value>,
     pub watches_tools: bool,
+    /// The definition that a tool call was judged by.
+    pub tool: OnceLock<Arc<Tool>>,
     pub arrived: Instant,
     /// `None` once it has ended. Whatever is sent about a live request is sent under this lock, so
     /// that nothing follows its answer and its cancellation cannot overtake it.
@@ -88,6 +91,7 @@ impl Flights {
             progress_token: request.progress_token.clone(),
             introduction: request.introduction.clone(),
             watches_tools: request.watches_tools(),
+            tool: OnceLock::new(),
             arrived: Instant::now(),
             stage: Mutex::new(Some(Stage::Deciding)),
             cancelled: AtomicBool::new(false),

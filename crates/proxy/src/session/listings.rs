@@ -35,6 +35,11 @@ impl Session {
                 "every call is denied until the policy {name} is mended: {error}"
             ));
         }
+        self.revise_listings();
+    }
+
+    /// Tells the client if the policy now shows or hides other tools than before.
+    pub(crate) fn revise_listings(&self) {
         let mut listings = lock(&self.listings);
         let mut changed = false;
         for (tool, shown) in &mut listings.shown {

@@ -3,6 +3,7 @@
 //! Each message is handled on the thread that read it, so an allowed call changes threads nowhere.
 //! Only work that must wait, for a human or for the server's definitions, gets a thread of its own.
 
+mod context;
 mod definitions;
 mod flights;
 mod holds;
@@ -22,21 +23,28 @@ use portcullis_gate_core::text::{clip, printable};
 use portcullis_receipt::event::Status;
 use serde_json::Value;
 
+pub use self::context::{Context, RemoteCaller, Ties};
 use self::definitions::Definitions;
 use self::flights::{Flight, Flights, Stage};
 use self::listings::Listings;
 use self::rounds::Rounds;
 use crate::message::reply::{self, Form, Refusal, Stopped};
 use crate::message::{Envelope, Id, MAX_QUOTED, Problem, Salvage, Side};
+use crate::sync::lock;
 
 /// Where a session sends one side's messages.
 pub trait Peer: Send + Sync {
     /// Sends one whole message. The server's peer must not wait for the server to read it.
     fn send(&self, message: &[u8]);
+
+    /// The same, for a transport that must know more than the message says.
+    fn send_tied(&self, message: &[u8], _ties: Ties) {
+        self.send(message);
+    }
 }
 
 /// What a session is told, and never learns from a peer.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     /// The agent's name in policies and receipts.
     pub agent: String,
@@ -45,7 +53,9 @@ pub struct Settings {
     /// How long a held request waits before it is told that it is still held.
     pub hold_wait: Duration,
     /// Takes one line for the operator, which is safe to print.
-    pub warn: fn(&str),
+    pub warn: Arc<dyn Fn(&str) + Send + Sync>,
+    /// Who the client is, if it is one of a service's callers.
+    pub caller: Option<Arc<dyn RemoteCaller>>,
 }
 
 /// The state of one conversation. Its transport hands it each message from either side.
@@ -87,9 +97,14 @@ impl Session {
 
     /// Handles one message, given without the space around it.
     pub fn receive(self: &Arc<Self>, from: Side, message: &[u8]) {
+        self.receive_in(Context::default(), from, message);
+    }
+
+    /// The same, with what its transport knows of it.
+    pub(crate) fn receive_in(self: &Arc<Self>, context: Context, from: Side, message: &[u8]) {
         match Envelope::scan(message) {
             Ok(envelope) => match &envelope.method {
-                Some(method) => self.on_request(from, method, &envelope, message),
+                Some(method) => self.on_request(context, from, method, &envelope, message),
                 None => self.on_response(from, &envelope, message),
             },
             Err(_) if from == Side::Server && is_chatter(message) => {
@@ -106,6 +121,14 @@ impl Session {
         self.on_unreadable(from, salvage, &Problem::TooLong(limit));
     }
 
+    /// Fails a request whose answer the transport has lost on its way from the server.
+    pub(crate) fn answer_lost(&self, id: &Id, why: &str) {
+        match self.flights.forwarded(Side::Client, id) {
+            Some(flight) => self.fail(&flight, why),
+            None => lock(&self.definitions).give_up(id),
+        }
+    }
+
     /// Stops waiting for holds. They stay pending, so that a later session can join them.
     pub fn client_left(&self) {
         self.client_left.store(true, Ordering::Relaxed);
@@ -118,9 +141,14 @@ impl Session {
 
     /// Answers every request that the server now never will.
     pub fn server_left(&self) {
+        self.close("the server has exited");
+    }
+
+    /// Fails every open request, and admits no more.
+    pub(crate) fn close(&self, why: &str) {
         self.abandon_definitions();
         for flight in self.flights.close() {
-            self.fail(&flight, "the server has exited");
+            self.fail(&flight, why);
         }
     }
 
@@ -136,12 +164,10 @@ impl Session {
     }
 
     /// Leaves a receipt and a warning for a message that goes no further.
-    fn refuse(&self, from: Side, mut call: Call, problem: &Problem) -> Denial {
-        call.method = clip(&call.method, MAX_QUOTED).into_owned();
-        call.tool = call.tool.map(|tool| clip(&tool, MAX_QUOTED).into_owned());
-        let reason = format!("refused a message from the {}: {problem}", from.name());
-        self.warn(&reason);
-        self.gate.refuse(self.attribute(call), &reason)
+    fn refuse(&self, from: Side, call: Call, problem: &Problem) -> Denial {
+        let denial = refuse(&self.gate, from, self.attribute(call), problem);
+        self.warn(&denial.notice.reason);
+        denial
     }
 
     /// Tells the sender of a refused message.
@@ -184,15 +210,34 @@ impl Session {
     }
 
     fn send(&self, to: Side, message: impl AsRef<[u8]>) {
-        match to {
-            Side::Client => self.client.send(message.as_ref()),
-            Side::Server => self.server.send(message.as_ref()),
+        self.peer(to).send(message.as_ref());
+    }
+
+    fn peer(&self, side: Side) -> &dyn Peer {
+        match side {
+            Side::Client => &*self.client,
+            Side::Server => &*self.server,
         }
+    }
+
+    /// Tells the operator something about the server, or from it.
+    pub(crate) fn remark(&self, text: &str) {
+        self.warn(&format!("{}: {text}", self.settings.server));
     }
 
     fn warn(&self, text: &str) {
         (self.settings.warn)(&printable(text));
     }
+}
+
+/// Leaves a receipt for a message that goes no further. `call` gives what is known of it.
+pub fn refuse(gate: &Gate, from: Side, mut call: Call, problem: &Problem) -> Denial {
+    call.method = clip(&call.method, MAX_QUOTED).into_owned();
+    call.tool = call.tool.map(|tool| clip(&tool, MAX_QUOTED).into_owned());
+    gate.refuse(
+        call,
+        &format!("refused a message from the {}: {problem}", from.name()),
+    )
 }
 
 /// Whether a line is a server's logging, rather than a message gone wrong.

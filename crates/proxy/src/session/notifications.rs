@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use portcullis_receipt::event::Status;
 
-use super::Session;
 use super::flights::Stage;
+use super::{Session, Ties};
 use crate::message::reply::SUBSCRIPTION_ID;
 use crate::message::{Envelope, Id, Problem, Request, Side, edit, methods};
 use crate::sync::lock;
@@ -13,13 +13,14 @@ use crate::sync::lock;
 impl Session {
     pub(super) fn on_notification(
         &self,
+        about: Option<&Id>,
         from: Side,
         method: &str,
         envelope: &Envelope,
         message: &[u8],
     ) -> Result<(), Problem> {
         if envelope.has_id() {
-            return Err(Problem::Shape("a notification must not have an `id`"));
+            return Err(Problem::NOTIFICATION_WITH_ID);
         }
         if envelope.params.input_requests.is_some() {
             return Err(Problem::Params(
@@ -32,7 +33,7 @@ impl Session {
         }
 
         let json = str::from_utf8(message).unwrap_or_default();
-        let id_at = |path: &[&str]| Id::from_json(edit::get(json, path)?.as_bytes());
+        let id_at = |path: &[&str]| edit::id(json, path);
         let subscription = || id_at(&["params", "_meta", SUBSCRIPTION_ID]);
         let is_ours = || subscription().is_some_and(|id| lock(&self.definitions).owns(&id));
         let mut edited = None;
@@ -57,10 +58,9 @@ impl Session {
             _ => true,
         };
         if relay {
-            self.send(
-                from.other(),
-                edited.as_ref().map_or(message, String::as_bytes),
-            );
+            let message = edited.as_ref().map_or(message, String::as_bytes);
+            self.peer(from.other())
+                .send_tied(message, Ties { about, tool: None });
         }
         Ok(())
     }

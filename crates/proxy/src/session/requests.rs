@@ -3,35 +3,31 @@
 use std::sync::Arc;
 
 use portcullis_gate::{Decision, Definition, Permit, Proposal, Released, Ticket};
-use portcullis_gate_core::{Call, TOOLS_CALL};
+use portcullis_gate_core::Call;
 use portcullis_receipt::event::Status;
 use serde_json::Value;
 
-use super::Session;
 use super::flights::{Flight, Stage};
+use super::{Context, Session, Ties};
+use crate::message::mirror::Mirrored;
 use crate::message::reply::{Refusal, Stopped};
-use crate::message::{Class, Envelope, Problem, Request, Side, edit, methods};
+use crate::message::{Class, Envelope, Problem, Request, Side, methods, outline};
 use crate::sync::lock;
 
 impl Session {
     /// Handles a message that has a method.
     pub(super) fn on_request(
         self: &Arc<Self>,
+        context: Context,
         from: Side,
         method: &str,
         envelope: &Envelope,
         message: &[u8],
     ) {
-        let Err(problem) = self.route(from, method, envelope, message) else {
+        let Err(problem) = self.route(context, from, method, envelope, message) else {
             return;
         };
-        let name = str::from_utf8(message)
-            .ok()
-            .and_then(|json| edit::value(json, &["params", "name"]));
-        let call = match name {
-            Some(Value::String(name)) if method == TOOLS_CALL => Call::tool(name, Value::Null),
-            _ => Call::method(method, Value::Null),
-        };
+        let call = outline(method, str::from_utf8(message).unwrap_or_default());
         let denial = self.refuse(from, call, &problem);
         if envelope.has_id() {
             self.reject(from, envelope.id().as_ref(), &denial, &problem);
@@ -40,6 +36,7 @@ impl Session {
 
     fn route(
         self: &Arc<Self>,
+        context: Context,
         from: Side,
         method: &str,
         envelope: &Envelope,
@@ -47,11 +44,9 @@ impl Session {
     ) -> Result<(), Problem> {
         let (method, class) = methods::look_up(from, method).ok_or(Problem::UnknownMethod)?;
         if class == Class::Notification {
-            return self.on_notification(from, method, envelope, message);
+            return self.on_notification(context.about.as_ref(), from, method, envelope, message);
         }
-        let id = envelope.id().ok_or(Problem::Shape(
-            "a request needs an `id` that is a string or an integer",
-        ))?;
+        let id = envelope.id().ok_or(Problem::REQUEST_WITHOUT_ID)?;
         let request = Request::parse(method, message)?;
         let needs_permit = match class {
             Class::Evaluated | Class::Notification => true,
@@ -59,6 +54,9 @@ impl Session {
             Class::Subscription => !request.watches_only_lists(),
             Class::Relayed => false,
         };
+        if self.settings.caller.is_some() {
+            lock(&self.rounds).check_ownership(from, &request)?;
+        }
         let continuation = self.resume_round(&request)?;
         let flight = self.flights.begin(from, id, method, &request)?;
         let call = self.attribute(request.call);
@@ -70,21 +68,41 @@ impl Session {
         let proposal = Proposal {
             message: message.to_vec(),
             continuation,
-            ..Proposal::new(call)
+            ..self.proposal(call)
         };
         match proposal.call.tool.clone() {
             None => self.propose(flight, proposal),
             Some(tool) => self.with_definition(tool, flight, move |session, flight, definition| {
-                session.propose(
-                    flight,
-                    Proposal {
-                        definition,
-                        ..proposal
-                    },
-                );
+                let proposal = Proposal {
+                    definition,
+                    ..proposal
+                };
+                session.propose_tool_call(flight, proposal, context.mirrored.as_ref());
             }),
         }
         Ok(())
+    }
+
+    /// Only the tool's definition says which arguments its headers must repeat.
+    fn propose_tool_call(
+        self: &Arc<Self>,
+        flight: Arc<Flight>,
+        proposal: Proposal,
+        mirrored: Option<&Mirrored>,
+    ) {
+        if let Definition::Known(tool) = &proposal.definition {
+            let checked = mirrored.map(|it| it.check_arguments(tool, &proposal.call.arguments));
+            if let Some(Err(problem)) = checked {
+                let denial =
+                    self.refuse(flight.from, Call::tool(tool.name(), Value::Null), &problem);
+                if self.flights.end(&flight).is_some() {
+                    self.reject(flight.from, Some(&flight.id), &denial, &problem);
+                }
+                return;
+            }
+            flight.tool.get_or_init(|| Arc::clone(tool));
+        }
+        self.propose(flight, proposal);
     }
 
     fn propose(self: &Arc<Self>, flight: Arc<Flight>, proposal: Proposal) {
@@ -96,19 +114,28 @@ impl Session {
             }
             held @ Decision::Hold(_) => self.in_background(flight, move |session, flight| {
                 if let Some(permit) = session.await_permit(&flight, held, Stopped::Call) {
-                    session.release_unless_redefined(flight, permit, judged);
+                    session.release_unless_outdated(flight, permit, judged);
                 }
             }),
         }
     }
 
-    /// An approval covers the tool as it was defined when the call was held.
-    fn release_unless_redefined(
+    /// An approval covers the caller and the tool as they were when the call was held.
+    fn release_unless_outdated(
         self: &Arc<Self>,
         flight: Arc<Flight>,
         permit: Permit,
         judged: Definition,
     ) {
+        if self
+            .settings
+            .caller
+            .as_ref()
+            .is_some_and(|it| it.has_lapsed())
+        {
+            let reason = "the caller's key was revoked or expired while the call was held";
+            return self.forfeit(&flight, permit, reason);
+        }
         let Definition::Known(judged) = judged else {
             return self.release(&flight, permit);
         };
@@ -122,13 +149,17 @@ impl Session {
                 {
                     return session.release(&flight, permit);
                 }
-                let Released { call, ticket, .. } = permit.release();
-                session.gate.finish(ticket, Status::Cancelled);
                 let reason = "the tool's definition changed while the call was held";
-                let denial = session.gate.refuse(call, reason);
-                session.answer(&flight, &Refusal::denied(&denial, Stopped::Call));
+                session.forfeit(&flight, permit, reason);
             },
         );
+    }
+
+    fn forfeit(&self, flight: &Flight, permit: Permit, reason: &str) {
+        let Released { call, ticket, .. } = permit.release();
+        self.gate.finish(ticket, Status::Cancelled);
+        let denial = self.gate.refuse(call, reason);
+        self.answer(flight, &Refusal::denied(&denial, Stopped::Call));
     }
 
     /// The only way on for a request that is evaluated: its bytes come out of the permit.
@@ -147,7 +178,9 @@ impl Session {
         if stage.is_some() {
             let call = Box::new(call);
             *stage = Some(Stage::Forwarded { call, ticket });
-            self.send(flight.from.other(), message);
+            let tool = flight.tool.get().map(Arc::as_ref);
+            self.peer(flight.from.other())
+                .send_tied(message, Ties { about: None, tool });
         } else if let Some(ticket) = ticket {
             self.gate.finish(ticket, Status::Cancelled);
         }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use portcullis_gate::{Continuation, Proposal, Ticket};
+use portcullis_gate::{Continuation, Decision, Ticket};
 use portcullis_gate_core::{Call, Digest, json};
 use portcullis_receipt::event::Status;
 use serde_json::Value;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Session;
 use super::flights::{Flight, Stage};
 use crate::message::reply::{Refusal, Stopped};
-use crate::message::{Envelope, Problem, Request, Side, embedded_requests};
+use crate::message::{Class, Envelope, Problem, Request, Side, embedded_requests, methods};
 use crate::sync::lock;
 
 /// How many unfinished calls, and how many tasks, are remembered. The oldest is forgotten first.
@@ -41,37 +41,94 @@ impl Rounds {
 
     /// Whether the call is about a task that a permitted request of the same side started.
     pub fn knows_task(&self, owner: Side, call: &Call) -> bool {
-        task_of(call).is_some_and(|task| self.tasks.contains(&(owner, Digest::of(task))))
+        task_of(call).is_some_and(|task| self.has_task(owner, task))
+    }
+
+    /// A server that other callers share sees the gate's credential on all their requests, and so
+    /// cannot tell whose task or state it is given.
+    pub fn check_ownership(&self, owner: Side, request: &Request) -> Result<(), Problem> {
+        let call = &request.call;
+        let is_own = |task: &Value| task.as_str().is_some_and(|it| self.has_task(owner, it));
+        let owns_tasks = match call.method.as_str() {
+            methods::LISTEN => match call.arguments.pointer("/notifications/taskIds") {
+                None | Some(Value::Null) => true,
+                Some(tasks) => tasks.as_array().is_some_and(|it| it.iter().all(is_own)),
+            },
+            method => match methods::look_up(owner, method) {
+                Some((_, Class::TaskFollowUp)) => self.knows_task(owner, call),
+                _ => true,
+            },
+        };
+        if !owns_tasks {
+            return Err(Problem::UNKNOWN_TASK);
+        }
+        if request.request_state.is_some() && self.rounds_before(request).next().is_none() {
+            return Err(Problem::Params(
+                "this caller was given no such `requestState` for this call; start the call again",
+            ));
+        }
+        Ok(())
+    }
+
+    fn has_task(&self, owner: Side, task: &str) -> bool {
+        self.tasks.contains(&(owner, Digest::of(task)))
+    }
+
+    /// The paused calls that a request could be the next round of, with their positions.
+    fn rounds_before(&self, request: &Request) -> impl Iterator<Item = (usize, &Round)> {
+        let call = fingerprint(&request.call);
+        let state = request.request_state.as_ref().map(Digest::of);
+        let paused = self.paused.iter().enumerate();
+        paused.filter(move |(_, round)| round.call == call && round.state == state)
+    }
+
+    fn take_round(&mut self, request: &Request) -> Option<Round> {
+        let (position, _) = self
+            .rounds_before(request)
+            .find(|(_, round)| request.answers.keys().all(|key| round.asked.contains(key)))?;
+        self.paused.remove(position)
     }
 }
 
 impl Session {
+    /// Whether a permitted request of the client's started this task.
+    pub(crate) fn started_task(&self, task: &str) -> bool {
+        lock(&self.rounds).has_task(Side::Client, task)
+    }
+
     /// If a request is the next round of a paused call, takes what that call left for it.
     pub(super) fn resume_round(&self, request: &Request) -> Result<Option<Continuation>, Problem> {
         if request.answers.is_empty() && request.request_state.is_none() {
             return Ok(None);
         }
-        let call = fingerprint(&request.call);
-        let state = request.request_state.as_ref().map(Digest::of);
-        let mut rounds = lock(&self.rounds);
-        let position = rounds.paused.iter().position(|round| {
-            let was_asked = |key| round.asked.contains(key);
-            round.call == call && round.state == state && request.answers.iter().all(was_asked)
-        });
-        match position.and_then(|position| rounds.paused.remove(position)) {
-            Some(round) => {
-                for ticket in round.tickets {
-                    self.gate.finish(ticket, Status::Ok);
-                }
-                Ok(round.continuation)
-            }
-            None if request.answers.is_empty() => Ok(None),
-            // Otherwise a client could hand over roots, say, whose request the policy denies.
-            None => Err(Problem::Params(
-                "`inputResponses` answers a request that the gate has not passed on; \
-                 start the call again without it",
-            )),
+        let Some(round) = lock(&self.rounds).take_round(request) else {
+            return self.admit_unasked(request).map(|()| None);
+        };
+        for ticket in round.tickets {
+            self.gate.finish(ticket, Status::Ok);
         }
+        Ok(round.continuation)
+    }
+
+    /// Judges answers that nothing asked for as the requests that they would answer, without
+    /// params. Otherwise a client could hand over roots, say, whose request the policy denies.
+    fn admit_unasked(&self, request: &Request) -> Result<(), Problem> {
+        let unasked = Problem::Params(
+            "`inputResponses` answers a request that the gate has not passed on; \
+             start the call again without it",
+        );
+        for method in request.answered_methods().ok_or(unasked.clone())? {
+            let call = self.attribute(Call::method(method, serde_json::json!({})));
+            match self.gate.decide(self.proposal(call)) {
+                Decision::Allow(permit) => self.gate.finish(permit.release().ticket, Status::Ok),
+                Decision::Hold(held) => {
+                    self.withdraw(&held.id);
+                    return Err(unasked);
+                }
+                Decision::Deny(_) => return Err(unasked),
+            }
+        }
+        Ok(())
     }
 
     /// Passes on a result that asks for input, once every request in it has a permit.
@@ -120,7 +177,8 @@ impl Session {
         let needed = requests.len();
         for (key, call) in requests {
             let method = call.method.clone();
-            let decision = self.gate.decide(Proposal::new(self.attribute(call)));
+            let proposal = self.proposal(self.attribute(call));
+            let decision = self.gate.decide(proposal);
             let Some(permit) = self.await_permit(flight, decision, Stopped::Input(&method)) else {
                 break;
             };

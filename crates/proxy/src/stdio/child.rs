@@ -4,6 +4,8 @@ use std::env;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -62,5 +64,13 @@ impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
         let _ = self.watchdog.wait();
+    }
+}
+
+/// Waits for a process to exit, but no longer than `patience`.
+pub fn await_exit(child: &mut Child, patience: Duration) {
+    let started = Instant::now();
+    while matches!(child.try_wait(), Ok(None)) && started.elapsed() < patience {
+        thread::sleep(Duration::from_millis(2));
     }
 }

@@ -1,7 +1,8 @@
 //! MCP over standard input and output, with the server as a child process.
 
+mod bridge;
 mod child;
-mod lines;
+pub(crate) mod lines;
 mod pipes;
 mod survey;
 
@@ -12,14 +13,16 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use portcullis_gate::{Gate, GateError};
+use portcullis_gate::{Gate, GateError, PolicyWatch};
 use rustix::process::Signal;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use self::child::Group;
+pub use self::bridge::bridge;
+pub(crate) use self::child::{Group, await_exit};
 use self::lines::Line;
-use self::pipes::{ToClient, ToServer};
+use self::pipes::ToClient;
+pub(crate) use self::pipes::ToServer;
 pub use self::survey::list_tools;
 use crate::{Session, Settings, Side};
 
@@ -27,7 +30,7 @@ use crate::{Session, Settings, Side};
 pub const DEFAULT_MAX_MESSAGE: usize = 128 << 20;
 
 /// How long each step of stopping may take before the next, harder one.
-const GRACE: Duration = Duration::from_secs(2);
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
 /// How long calls that came just before the end of input may wait for a server that is starting.
 const START_GRACE: Duration = Duration::from_secs(10);
 
@@ -45,6 +48,9 @@ pub enum StdioError {
     /// The server failed while the client was still connected.
     #[error("the server ended early ({0})")]
     ServerFailed(ExitStatus),
+    /// The remote server no longer knows the session.
+    #[error("the server has ended the session")]
+    SessionEnded,
     /// The server did not list its tools.
     #[error("the server gave no list of tools: {0}")]
     Unlisted(String),
@@ -70,9 +76,7 @@ pub fn run(
     let session = Session::new(Arc::clone(&gate), settings, to_client, to_server.clone())
         .map_err(io::Error::other)?;
 
-    let watcher = Arc::clone(&session);
-    let _watch = gate.watch(move |snapshot| watcher.policy_changed(snapshot))?;
-    session.policy_changed(&gate.policy());
+    let _watch = watch_policy(&gate, &session)?;
 
     let (sender, events) = mpsc::channel();
     let (reader, outbox) = (Arc::clone(&session), Arc::clone(&to_server));
@@ -105,7 +109,9 @@ pub fn run(
     }
 }
 
-fn launch(server: &mut Command) -> Result<(Group, Child, Arc<ToServer>, ChildStdout), StdioError> {
+pub(crate) fn launch(
+    server: &mut Command,
+) -> Result<(Group, Child, Arc<ToServer>, ChildStdout), StdioError> {
     let (group, mut child) = Group::spawn(server).map_err(|cause| StdioError::Start {
         program: server.get_program().to_string_lossy().into_owned(),
         cause,
@@ -113,6 +119,13 @@ fn launch(server: &mut Command) -> Result<(Group, Child, Arc<ToServer>, ChildStd
     let pipes = child.stdin.take().zip(child.stdout.take());
     let (stdin, stdout) = pipes.ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
     Ok((group, child, ToServer::open(stdin.into())?, stdout))
+}
+
+fn watch_policy(gate: &Gate, session: &Arc<Session>) -> Result<PolicyWatch, GateError> {
+    let watcher = Arc::clone(session);
+    let watch = gate.watch(move |snapshot| watcher.policy_changed(snapshot))?;
+    session.policy_changed(&gate.policy());
+    Ok(watch)
 }
 
 fn pump(source: impl Read, from: Side, session: &Arc<Session>, limit: usize, pace: impl Fn()) {
@@ -128,12 +141,7 @@ fn pump(source: impl Read, from: Side, session: &Arc<Session>, limit: usize, pac
 
 /// Lets answers arrive, then closes the server's input, then terminates it, then kills it.
 fn stop(state: &mut State, session: &Arc<Session>, to_server: &ToServer, group: Group) {
-    session.client_left();
-    let cut_short = |state: &State| state.interrupted || state.server_closed || state.server_exited;
-    state.wait(START_GRACE, |state| {
-        cut_short(state) || !session.is_fetching()
-    });
-    state.wait(GRACE, |state| cut_short(state) || !session.is_busy());
+    await_answers(state, session);
     to_server.close();
     state.wait(GRACE, |state| state.interrupted || state.server_exited);
     group.signal(Signal::TERM);
@@ -142,8 +150,20 @@ fn stop(state: &mut State, session: &Arc<Session>, to_server: &ToServer, group: 
     });
     drop(group);
     state.wait(GRACE, |state| state.server_closed);
+    fail_the_rest(state, session);
+}
 
-    // A client that has stopped reading must not keep the proxy alive.
+fn await_answers(state: &mut State, session: &Session) {
+    session.client_left();
+    let cut_short = |state: &State| state.interrupted || state.server_closed || state.server_exited;
+    state.wait(START_GRACE, |state| {
+        cut_short(state) || !session.is_fetching()
+    });
+    state.wait(GRACE, |state| cut_short(state) || !session.is_busy());
+}
+
+/// A client that has stopped reading must not keep the proxy alive.
+fn fail_the_rest(state: &mut State, session: &Arc<Session>) {
     let session = Arc::clone(session);
     if let Ok(farewell) = thread::Builder::new().spawn(move || session.server_left()) {
         state.wait(GRACE, |_| farewell.is_finished());

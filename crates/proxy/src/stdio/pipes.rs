@@ -77,6 +77,11 @@ impl ToServer {
         }));
     }
 
+    /// Whether [`Self::wait_for_room`] would wait.
+    pub fn is_full(&self) -> bool {
+        lock(&self.state).backlog.len() > BACKLOG
+    }
+
     /// Ends the server's input, after what has been sent so far.
     pub fn close(&self) {
         lock(&self.state).pipe = None;

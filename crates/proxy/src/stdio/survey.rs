@@ -4,7 +4,7 @@ use std::process::{ChildStdout, Command};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use portcullis_gate_core::text::printable;
 use portcullis_schema::Catalogue;
@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::lines::{self, Line};
 use super::pipes::ToServer;
-use super::{DEFAULT_MAX_MESSAGE, GRACE, StdioError, launch};
+use super::{DEFAULT_MAX_MESSAGE, GRACE, StdioError, await_exit, launch};
 use crate::Peer;
 use crate::message::pages::{self, PATIENCE, Unlisted};
 use crate::message::reply::{self, METHOD_NOT_FOUND};
@@ -33,10 +33,7 @@ pub fn list_tools(mut server: Command) -> Result<Catalogue, StdioError> {
     };
     let listed = survey.run();
     survey.to_server.close();
-    let closed = Instant::now();
-    while child.try_wait()?.is_none() && closed.elapsed() < GRACE {
-        thread::sleep(Duration::from_millis(2));
-    }
+    await_exit(&mut child, GRACE);
     listed.map_err(|why| StdioError::Unlisted(printable(&why.explanation()).into_owned()))
 }
 

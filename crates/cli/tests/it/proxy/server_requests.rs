@@ -144,3 +144,25 @@ fn a_client_cannot_volunteer_an_answer_that_was_never_asked_for() {
     assert_denied(&rig.ask(answering(3, "roots")), "inputResponses");
     rig.assert_quiet();
 }
+
+#[test]
+fn an_unasked_answer_passes_only_if_any_such_request_would_be_allowed() {
+    rig_that("allow", "roots/list").runs(&answering(1, "roots"));
+
+    let rig = rig_that("hold", "roots/list");
+    assert_denied(&rig.ask(answering(1, "roots")), "inputResponses");
+    assert!(rig.desk().pending().unwrap().is_empty());
+    rig.assert_quiet();
+
+    let rig = rig_that("allow", "elicitation/create");
+    for disguised in [
+        json!({ "action": "accept", "Roots": [] }),
+        json!({}),
+        json!(1),
+    ] {
+        let mut call = echo(1);
+        call["params"]["inputResponses"] = json!({ "a": disguised });
+        assert_denied(&rig.ask(call), "inputResponses");
+    }
+    rig.assert_quiet();
+}
