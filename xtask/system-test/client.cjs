@@ -11,41 +11,49 @@ const capabilities = roots ? { roots: {} } : {};
 function firstGeneration() {
   const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
   const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
+  const http = require("@modelcontextprotocol/sdk/client/streamableHttp.js");
   const { ListRootsRequestSchema } = require("@modelcontextprotocol/sdk/types.js");
   const client = new Client(identity, { capabilities });
   return {
     client,
     Transport: StdioClientTransport,
+    HttpTransport: http.StreamableHTTPClientTransport,
     rootsRequest: ListRootsRequestSchema,
     call: (params) => client.callTool(params, undefined, { onprogress }),
   };
 }
 
 function secondGeneration() {
-  const { Client } = require("@modelcontextprotocol/client");
+  const { Client, StreamableHTTPClientTransport } = require("@modelcontextprotocol/client");
   const { StdioClientTransport } = require("@modelcontextprotocol/client/stdio");
   const client = new Client(identity, { capabilities, versionNegotiation: { mode: "auto" } });
   return {
     client,
     Transport: StdioClientTransport,
+    HttpTransport: StreamableHTTPClientTransport,
     rootsRequest: "roots/list",
     call: (params) => client.callTool(params, { onprogress }),
   };
 }
 
-const { client, Transport, rootsRequest, call } =
+const { client, Transport, HttpTransport, rootsRequest, call } =
   major === 1 ? firstGeneration() : secondGeneration();
 client.fallbackNotificationHandler = async ({ method }) => report({ notification: method });
 if (roots) {
   client.setRequestHandler(rootsRequest, () => ({ roots: roots.map((uri) => ({ uri })) }));
 }
 
+function transport() {
+  if (Array.isArray(command)) {
+    return new Transport({ command: command[0], args: command.slice(1), env: process.env });
+  }
+  const headers = { Authorization: `Bearer ${command.key}` };
+  return new HttpTransport(new URL(command.url), { requestInit: { headers } });
+}
+
 const operations = {
   call,
-  connect: () =>
-    client.connect(
-      new Transport({ command: command[0], args: command.slice(1), env: process.env }),
-    ),
+  connect: () => client.connect(transport()),
   tools: () => client.listTools(),
   read: (params) => client.readResource(params),
   prompt: (params) => client.getPrompt(params),

@@ -9,9 +9,11 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+import httpx2
 import mcp
 from anyio.from_thread import start_blocking_portal
 from harness import PATIENCE
+from mcp.client.streamable_http import streamable_http_client
 
 
 class Refused(Exception):
@@ -47,13 +49,21 @@ class Client:
         self.start("watch", {}).result(PATIENCE)
 
 
+def python_transport(command, env):
+    if not isinstance(command, dict):
+        return mcp.StdioServerParameters(command=command[0], args=command[1:], env=env)
+    headers = {"Authorization": f"Bearer {command['key']}"}
+    http = httpx2.AsyncClient(headers=headers, timeout=PATIENCE, trust_env=False)
+    return streamable_http_client(command["url"], http_client=http)
+
+
 class PythonClient(Client):
     def __init__(self, portal, command, env, roots):
         super().__init__()
         self.portal = portal
         self.roots = roots
         self.sdk = mcp.Client(
-            mcp.StdioServerParameters(command=command[0], args=command[1:], env=env),
+            python_transport(command, env),
             message_handler=self.on_message,
             list_roots_callback=self.on_roots if roots else None,
             cache=None,

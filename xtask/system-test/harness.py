@@ -4,10 +4,20 @@ import json
 import os
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 POLICIES = Path(__file__).resolve().parents[2] / "policies"
 PATIENCE = 90
+
+
+def policy(*rules):
+    numbered = [f"{{ id = 'rule-{n}', {rule} }}" for n, rule in enumerate(rules)]
+    return f"version = 1\nrule = [{', '.join(numbered)}]\n"
+
+
+ALLOW_ALL = policy("effect = 'allow', method = '*'", "effect = 'allow', tool = '*'")
 
 
 def eventually(probe):
@@ -62,6 +72,30 @@ class Gate:
     def json(self, *args):
         """The objects that a command prints under `--json`."""
         return [json.loads(line) for line in self.run(*args, "--json").splitlines()]
+
+    def key(self, agent):
+        """A new API key."""
+        return self.json("access", "issue", "--agent", agent)[0]["key"]
+
+    @contextmanager
+    def serve(self, *flags, config=None):
+        """Runs the service on a free port. `config` is the text of its `[mcp]` section."""
+        command = ["portcullis", "serve", "--json", "--listen", "127.0.0.1:0", *flags]
+        if config:
+            (self.folder / "gate.toml").write_text(f"version = 1\n[mcp]\n{config}")
+            command += ["--config", self.folder / "gate.toml"]
+        log = self.folder / "serve.log"
+        with log.open("w") as stderr:
+            pipes = {"stdout": subprocess.PIPE, "stderr": stderr}
+            process = subprocess.Popen([*command, "--policy", self.policy], env=self.env, **pipes)
+        with process:
+            try:
+                url = json.loads(process.stdout.readline() or "{}").get("url")
+                assert url, log.read_text()
+                yield SimpleNamespace(url=url + "/mcp", process=process, log=log.read_text)
+            finally:
+                process.terminate()
+        assert process.returncode == 0 and "panicked" not in log.read_text(), log.read_text()
 
     def next_hold(self):
         """Waits for a pending hold."""

@@ -7,18 +7,10 @@ from pathlib import Path
 
 import pytest
 from clients import Refused
-from harness import PATIENCE, decision, eventually, text
+from harness import ALLOW_ALL, PATIENCE, decision, eventually, policy, text
 
 CHANGED = "notifications/tools/list_changed"
 MODERN_SERVER = [sys.executable, Path(__file__).with_name("modern_server.py")]
-
-
-def policy(*rules):
-    numbered = [f"{{ id = 'rule-{n}', {rule} }}" for n, rule in enumerate(rules)]
-    return f"version = 1\nrule = [{', '.join(numbered)}]\n"
-
-
-ALLOW_ALL = policy("effect = 'allow', method = '*'", "effect = 'allow', tool = '*'")
 
 
 @pytest.fixture
