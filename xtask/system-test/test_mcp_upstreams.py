@@ -208,6 +208,29 @@ def test_a_stdio_server_gets_its_own_secret_and_no_other(gate, serve):
     assert_nowhere(gate, service, "s3cr3t")
 
 
+def test_the_bridge_adds_secrets_and_takes_them_out(gate, connect, mock, tmp_path):
+    gate.write_policy(ALLOW_ALL)
+    gate.env["TEAM"] = "team-secret"
+    (tmp_path / "token").write_text(TOKEN + "\n")
+    flags = ["--bearer-file", tmp_path / "token", "--header-env", "X-Team=TEAM"]
+    command = ["portcullis", "proxy", "--policy", gate.policy, "--upstream", mock.url, *flags]
+    mock.on_call = lambda it: it.finish_with(
+        said(f"{it.headers['Authorization']} {it.headers['X-Team']}")
+    )
+    assert text(connect(command, "typescript-1").call("echo")) == "Bearer [redacted] [redacted]"
+    assert eventually(lambda: mock.received("GET"))[0].headers["X-Team"] == "team-secret"
+
+
+def test_at_the_limit_of_processes_only_a_callers_own_session_makes_way(gate, serve):
+    gate.write_policy(ALLOW_ALL)
+    service = serve(config=local("one", *MODERN_SERVER) + "upstream.one.max_processes = 1")
+    key = gate.key("alice")
+    first = Caller(service.url, key, LEGACY)
+    assert Caller(service.url, gate.key("bob")).start("tools/list").status == 503
+    assert names(Caller(service.url, key, LEGACY)) == ["first_root"]
+    assert first.start("ping").status == 404
+
+
 def test_a_redirect_is_not_followed(gate, serve, mock):
     gate.write_policy(ALLOW_ALL)
     alice = Caller(serve("--upstream", mock.url).url, gate.key("alice"))
