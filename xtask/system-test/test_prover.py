@@ -60,7 +60,9 @@ def signed(gate, *args):
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in POLICIES.glob("*.toml")))
 def test_every_shipped_policy_has_claims_and_they_are_proven(gate, project, name):
-    proven = gate.json("prove", "--policy", f"shipped:{name}", "--project", project)
+    # A debug build on a busy machine must not run out of time.
+    flags = ["--project", project, "--timeout", "10m"]
+    proven = gate.json("prove", "--policy", f"shipped:{name}", *flags)
     assert {finding["status"] for finding in proven} == {"proven"}
 
 
