@@ -11,6 +11,7 @@ use ring::hmac;
 use serde::Deserialize;
 
 use super::notice::{Kind, Notice};
+use crate::upstream::SecretConfig;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const SECRET_PREFIX: &str = "whsec_";
@@ -20,8 +21,8 @@ const MIN_SECRET: usize = 24;
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct WebhookConfig {
-    url: Source,
-    secret: Option<Source>,
+    url: SecretConfig,
+    secret: Option<SecretConfig>,
     #[serde(default)]
     format: Format,
     events: Option<Vec<Kind>>,
@@ -29,27 +30,6 @@ pub struct WebhookConfig {
     include_arguments: bool,
     /// A PEM file with the certificates to trust in place of the public ones.
     ca: Option<PathBuf>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Source {
-    Env(String),
-    File(PathBuf),
-    Plain(String),
-}
-
-impl Source {
-    fn read(&self, folder: &Path) -> Result<String, String> {
-        let text = match self {
-            Self::Env(name) => std::env::var(name)
-                .map_err(|_| format!("the variable `{name}` is not set, or is not text"))?,
-            Self::File(path) => std::fs::read_to_string(folder.join(path))
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))?,
-            Self::Plain(text) => text.clone(),
-        };
-        Ok(text.trim_start_matches('\u{feff}').trim().into())
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
@@ -72,9 +52,10 @@ pub struct Target {
 impl Target {
     /// Reads the URL and the secret. No error quotes either.
     pub fn new(config: &WebhookConfig, folder: &Path) -> Result<Self, String> {
-        let url = http::confidential_url(&config.url.read(folder)?);
+        let read = |value: &SecretConfig| value.read(folder).map_err(|fault| fault.to_string());
+        let url = http::confidential_url(&read(&config.url)?);
         let key = match &config.secret {
-            Some(secret) => Some(key(&secret.read(folder)?)?),
+            Some(secret) => Some(key(&read(secret)?)?),
             // Slack knows a sender by its URL alone.
             None if config.format == Format::Slack => None,
             None => return Err("it needs a `secret` to sign with".into()),
