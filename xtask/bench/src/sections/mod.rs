@@ -8,6 +8,7 @@ mod hook;
 mod prover;
 mod proxy;
 mod python;
+mod service;
 mod verify;
 
 use anyhow::Result;
@@ -23,6 +24,7 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("verify", verify::run),
     ("prover", prover::run),
     ("proxy", proxy::run),
+    ("service", service::run),
     ("hook", hook::run),
     ("python", python::run),
     ("console", console::run),
