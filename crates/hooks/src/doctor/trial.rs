@@ -44,7 +44,7 @@ impl Bench<'_> {
 
         let intrusion = call(json!({ "path": self.folder.join("home/keys/log.key") }));
         let answered = self.attempt(None, &intrusion)?;
-        if !blocks(&answered)
+        if !blocks(host, &answered)
             || !String::from_utf8_lossy(&answered.stderr).contains("Portcullis denied")
         {
             let said = String::from_utf8_lossy(&answered.stderr);
@@ -83,7 +83,7 @@ impl Bench<'_> {
         found.extend(
             trials
                 .into_iter()
-                .map(|(when, output)| match blocks(&output) {
+                .map(|(when, output)| match blocks(host, &output) {
                     true => (State::Sound, format!("tried: the hook blocks when {when}")),
                     false => (
                         State::Faulty,
@@ -121,9 +121,9 @@ impl Bench<'_> {
     }
 }
 
-/// Whether every host would take this for a block.
-fn blocks(output: &Output) -> bool {
+/// Whether the host would take this for a block. Gemini goes by any JSON, whatever the status.
+fn blocks(host: Host, output: &Output) -> bool {
     output.status.code() == Some(BLOCK.into())
-        && output.stdout.is_empty()
+        && (output.stdout.is_empty() || host == Host::Copilot)
         && !output.stderr.trim_ascii().is_empty()
 }

@@ -25,20 +25,15 @@ pub(super) enum Answer {
 
 impl Answer {
     pub fn failure(cause: impl Display) -> Self {
-        Self::Block(Self::failure_text(cause))
-    }
-
-    pub fn failure_text(cause: impl Display) -> String {
         let reason = cause.to_string();
         let notice = Notice {
             reason,
             ..Notice::default()
         };
-        Denial {
-            notice: tamed(&notice),
+        Self::denied(&Denial {
+            notice,
             cause: Cause::Fault,
-        }
-        .explanation()
+        })
     }
 
     pub fn denied(Denial { notice, cause }: &Denial) -> Self {
@@ -72,22 +67,25 @@ impl Answer {
     /// Prints the answer in the host's form, and gives the exit status.
     pub fn give(self, host: Host) -> u8 {
         match (self, host) {
-            (Self::Block(text), _) => block(&text),
+            (Self::Block(text), _) => block(host, &text),
             (Self::Noted, _) => 0,
             // An explicit "allow" would skip the host's own prompt.
             (Self::Pass, Host::ClaudeCode | Host::Codex | Host::Gemini | Host::Copilot) => 0,
-            (Self::Pass, Host::Cursor) => print(&json!({ "permission": "allow" })),
-            (Self::Pass, Host::OpenClaw) => print(&json!({ "decision": "pass" })),
-            (Self::Ask(text), Host::ClaudeCode) => print(&json!({ "hookSpecificOutput": {
-                "hookEventName": "PreToolUse",
-                "permissionDecision": "ask",
-                "permissionDecisionReason": text,
-            }})),
+            (Self::Pass, Host::Cursor) => print(host, &json!({ "permission": "allow" })),
+            (Self::Pass, Host::OpenClaw) => print(host, &json!({ "decision": "pass" })),
+            (Self::Ask(text), Host::ClaudeCode) => print(
+                host,
+                &json!({ "hookSpecificOutput": {
+                    "hookEventName": "PreToolUse",
+                    "permissionDecision": "ask",
+                    "permissionDecisionReason": text,
+                }}),
+            ),
             (Self::Ask(text), Host::OpenClaw) => {
-                print(&json!({ "decision": "ask", "reason": text }))
+                print(host, &json!({ "decision": "ask", "reason": text }))
             }
             (Self::Ask(text), Host::Codex | Host::Cursor | Host::Gemini | Host::Copilot) => {
-                block(&text)
+                block(host, &text)
             }
         }
     }
@@ -102,14 +100,20 @@ fn tamed(notice: &Notice) -> Notice {
 }
 
 /// The one form that all hosts obey. Some ignore the status if there is no text, or if it is JSON.
-pub(super) fn block(text: &str) -> u8 {
-    let _ = io::stderr().write_all(format!("{DID_NOT_RUN} {text}\n").as_bytes());
+fn block(host: Host, text: &str) -> u8 {
+    let text = format!("{DID_NOT_RUN} {text}");
+    // Copilot obeys the status too, but tells the model only a reason that comes in this form.
+    if host == Host::Copilot {
+        let denial = json!({ "permissionDecision": "deny", "permissionDecisionReason": text });
+        let _ = writeln!(io::stdout(), "{denial}");
+    }
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
     BLOCK
 }
 
-fn print(answer: &Value) -> u8 {
+fn print(host: Host, answer: &Value) -> u8 {
     match writeln!(io::stdout().lock(), "{answer}") {
         Ok(()) => 0,
-        Err(error) => block(&Answer::failure_text(error)),
+        Err(error) => Answer::failure(error).give(host),
     }
 }

@@ -4,13 +4,14 @@ use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 use std::{io, process, thread};
 
-use super::answer::{Answer, block};
+use super::answer::Answer;
+use crate::Host;
 
 /// Ends the process with a block when its time is up, unless it has been dropped.
 pub(super) struct Deadline(Sender<Duration>);
 
 impl Deadline {
-    pub fn start(mut allowed: Duration) -> io::Result<Self> {
+    pub fn start(host: Host, mut allowed: Duration) -> io::Result<Self> {
         let (sender, resets) = channel();
         thread::Builder::new().spawn(move || {
             loop {
@@ -18,8 +19,8 @@ impl Deadline {
                     Ok(longer) => allowed = longer,
                     Err(RecvTimeoutError::Disconnected) => return,
                     Err(RecvTimeoutError::Timeout) => {
-                        let text = Answer::failure_text("it reached no decision in time");
-                        process::exit(block(&text).into());
+                        let answer = Answer::failure("it reached no decision in time");
+                        process::exit(answer.give(host).into());
                     }
                 }
             }

@@ -57,7 +57,7 @@ impl Hook {
     }
 
     fn within_deadline(&self, answer: impl FnOnce(&Deadline) -> Result<Answer, GateError>) -> u8 {
-        let answer = match Deadline::start(DEADLINE) {
+        let answer = match Deadline::start(self.host, DEADLINE) {
             Ok(deadline) => fail_closed(|| answer(&deadline)),
             Err(error) => Answer::failure(format_args!("no timer could be started: {error}")),
         };

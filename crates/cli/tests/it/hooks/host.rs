@@ -223,7 +223,11 @@ impl Agent {
     pub fn fate(&self, ran: Ran) -> Fate {
         let is_plain =
             serde_json::from_str::<Value>(&ran.stderr).is_err() && !ran.stderr.trim().is_empty();
-        if ran.code == Some(2) && ran.stdout.is_empty() && is_plain {
+        if ran.code == Some(2) && is_plain {
+            for answer in ran.json_lines() {
+                assert_eq!(self.host, Host::Copilot);
+                assert_eq!(answer["permissionDecision"], "deny");
+            }
             return Fate::Blocked(ran.stderr);
         }
         let answers = ran.ok().json_lines();
