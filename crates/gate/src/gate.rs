@@ -41,6 +41,8 @@ pub struct GateOptions {
     pub capability: Option<Presented>,
     /// Files beside the policy that no call may change, such as the entry point's configuration.
     pub settings: Vec<PathBuf>,
+    /// Files beside the home that no call may read or change, such as a server's token.
+    pub secrets: Vec<PathBuf>,
     /// The time.
     pub clock: Clock,
 }
@@ -54,6 +56,7 @@ impl GateOptions {
             project: None,
             capability: None,
             settings: Vec::new(),
+            secrets: Vec::new(),
             clock: system_clock(),
         }
     }
@@ -88,6 +91,7 @@ impl Gate {
             project,
             capability,
             settings,
+            secrets,
             clock,
         } = options;
         let committer = Committer::open(home, clock)?;
@@ -99,8 +103,15 @@ impl Gate {
             recorded: Mutex::default(),
         };
         let mut site = Site::new(Some(&committer.home), project.as_deref());
-        let settings = settings.iter().flat_map(|path| spellings(path));
-        site.guarded.settings.extend(settings);
+        for (paths, guarded) in [
+            (settings, &mut site.guarded.settings),
+            (secrets, &mut site.guarded.home),
+        ] {
+            for path in paths {
+                let whole = std::path::absolute(&path).map_err(GateError::file(&path))?;
+                guarded.extend(spellings(&whole));
+            }
+        }
         // An agent behind this gate must not edit the policies of the home's other gates either.
         site.guarded
             .settings

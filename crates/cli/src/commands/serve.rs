@@ -56,10 +56,14 @@ impl Args {
         let Some(policy) = self.policy.or(config.policy.clone()) else {
             bail!("give `--policy`, or `policy` in the configuration");
         };
-        let file = self.config.as_ref().map(std::path::absolute);
         let options = GateOptions {
             project: self.project.or(config.project.clone()),
-            settings: Vec::from_iter(file.transpose().into_diagnostic()?),
+            settings: self
+                .config
+                .into_iter()
+                .chain(config.tools.clone())
+                .collect(),
+            secrets: config.secret_files(),
             ..GateOptions::new("serve")
         };
         let gate = Gate::open(global.home()?, PolicyFile::open(policy), options);

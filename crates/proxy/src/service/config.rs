@@ -123,6 +123,16 @@ impl Config {
         Ok(config)
     }
 
+    /// The files that hold the secrets of upstreams and webhooks, and the TLS key.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        let upstreams = self.mcp.upstream.values();
+        let files = upstreams
+            .flat_map(|upstream| upstream.secret_files())
+            .chain(self.webhook.iter().flat_map(WebhookConfig::secret_files))
+            .chain(self.tls.iter().map(|tls| tls.key.as_path()));
+        files.map(|file| self.folder.join(file)).collect()
+    }
+
     fn check(&self) -> Result<(), String> {
         if self.version != FORMAT_VERSION {
             return Err(format!("`version` must be {FORMAT_VERSION}"));

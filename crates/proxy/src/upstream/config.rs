@@ -91,6 +91,14 @@ pub enum Fault {
 }
 
 impl SecretConfig {
+    /// The file that holds it, if one does.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => Some(path),
+            Self::Env(_) | Self::Plain(_) => None,
+        }
+    }
+
     /// The value. A relative path starts at `folder`.
     pub fn read(&self, folder: &Path) -> Result<String, Fault> {
         let (origin, text) = match self {
@@ -116,6 +124,12 @@ impl SecretConfig {
 }
 
 impl UpstreamConfig {
+    /// The files that hold its secrets.
+    pub fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        let values = self.headers.values().chain(self.env.values());
+        values.chain(&self.bearer).filter_map(SecretConfig::file)
+    }
+
     /// The default name of the server at `url`: its host and port. The rest may be secret.
     pub fn name_for(url: &str) -> String {
         let url = Url::parse(url).ok();

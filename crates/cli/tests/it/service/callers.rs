@@ -3,13 +3,15 @@ use std::fs;
 use portcullis_gate_core::Effect;
 use portcullis_receipt::event::Status;
 use portcullis_remote::{Credentials, OPENAPI};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::rig::{PATIENCE, Service, bearer, pay};
 
 const CALL: &str = r#"{"tool":"pay","arguments":{"amount":5}}"#;
-const RULES: &str =
-    "version = 1\nrule = [{ id = 'tiny', effect = 'allow', tool = 'pay', args.amount.max = 10 }]";
+const RULES: &str = "version = 1\nrule = [
+    { id = 'tiny', effect = 'allow', tool = 'pay', args.amount.max = 10 },
+    { id = 'look', effect = 'allow', tool = 'get_balance', server = 'bank' },
+]";
 
 fn id(key: &str) -> &str {
     key.split('_').nth(1).unwrap()
@@ -162,4 +164,68 @@ fn a_capability_of_another_issuer_is_no_credential() {
     let stranger = service.client(&mint(&service, &["--home", "../other-home"]));
     assert_eq!(stranger.decide(pay(5)).decision, Effect::Deny);
     assert!(service.decisions().is_empty());
+}
+
+#[test]
+fn a_capability_narrows_mcp_calls_until_it_is_revoked() {
+    let bank = format!(
+        "command = [{:?}, 'demo', '--bank']",
+        env!("CARGO_BIN_EXE_portcullis")
+    );
+    let service = Service::with(&format!(
+        "mcp.upstream.bank.{bank}\nmcp.upstream.other.{bank}"
+    ));
+    let everything = "version = 1\nrule = [{ id = 'all', effect = 'allow', tool = '*' }]";
+    service.sandbox.write("etc/policy.toml", everything);
+    let holder = Credentials::parse(&mint(&service, &[])).unwrap();
+    let post = |session: Option<&str>, message: Value| {
+        let body = message.to_string();
+        let mut headers = holder.headers("POST", "/mcp", body.as_bytes()).unwrap();
+        headers.push(("content-type", "application/json".into()));
+        headers.push(("accept", "application/json, text/event-stream".into()));
+        headers.extend(session.map(|id| ("mcp-session-id", id.into())));
+        std::io::read_to_string(service.send("POST /mcp", &headers, &body)).unwrap()
+    };
+    let request =
+        |method, params| json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+
+    let info = json!({ "name": "test", "version": "1" });
+    let params = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info });
+    let greeting = post(None, request("initialize", params));
+    let session = greeting
+        .lines()
+        .find_map(|it| it.strip_prefix("mcp-session-id: "));
+    assert!(session.is_some(), "{greeting}");
+    post(
+        session,
+        json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
+    );
+    let call = |tool| {
+        post(
+            session,
+            request("tools/call", json!({ "name": tool, "arguments": {} })),
+        )
+    };
+
+    for _ in 0..2 {
+        let allowed = call("bank__get_balance");
+        assert!(allowed.contains("EUR"), "{allowed}");
+    }
+    let denied = call("other__get_balance");
+    assert!(
+        denied.contains("did not run") && !denied.contains("EUR"),
+        "{denied}"
+    );
+    service.sandbox.run(&["cap", "revoke", "a.cap"]).ok();
+    let revoked = call("bank__get_balance");
+    assert!(
+        revoked.starts_with("HTTP/1.1 401") && revoked.contains("revoked"),
+        "{revoked}"
+    );
+    assert!(
+        service
+            .decisions()
+            .iter()
+            .all(|row| row["agent"] == "holder")
+    );
 }

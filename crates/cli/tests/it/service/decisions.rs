@@ -168,6 +168,26 @@ fn no_call_changes_the_configuration() {
 }
 
 #[test]
+fn no_call_reads_a_file_with_a_secret() {
+    let service = Service::with(
+        "mcp.upstream.one = { command = ['cat'], env.TOKEN.file = 'token' }\n\
+         webhook = [{ url.file = 'hook-url', format = 'slack', events = [] }]",
+    );
+    let policy = "version = 1\ntools.open.reads = ['path']\nrule = [\
+        { id = 'a', effect = 'allow', tool = 'open' }, { id = 'b', effect = 'allow', action = 'read' }]";
+    service.sandbox.write("etc/policy.toml", policy);
+    let agent = service.agent("payer");
+    for (file, effect) in [
+        ("etc/token-notes", Effect::Allow),
+        ("etc/token", Effect::Deny),
+        ("etc/hook-url", Effect::Deny),
+    ] {
+        let call = Call::tool("open", json!({ "path": service.sandbox.path(file) }));
+        assert_eq!(agent.decide(Request::of(call)).decision, effect, "{file}");
+    }
+}
+
+#[test]
 fn holds_and_outcomes_outlast_a_restart() {
     let mut service = Service::start();
     let key = service.key(&["--agent", "payer"]);

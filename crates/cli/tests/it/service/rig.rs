@@ -40,6 +40,8 @@ impl Service {
     pub fn with(settings: &str) -> Self {
         let sandbox = Sandbox::new();
         sandbox.write("etc/policy.toml", POLICY);
+        sandbox.write("etc/token", "a-servers-token");
+        sandbox.write("etc/hook-url", "http://127.0.0.1:1/unused");
         let config = format!("\u{feff}version = 1\r\npolicy = 'policy.toml'\r\n{settings}");
         sandbox.write("etc/serve.toml", config);
         let (process, url) = launch(&sandbox);
@@ -102,10 +104,14 @@ impl Service {
 
     /// The status and body of the reply to `line`, such as `GET /healthz`.
     pub fn http(&self, line: &str, headers: &[(&str, String)], body: &str) -> (u16, String) {
+        reply(self.send(line, headers, body))
+    }
+
+    pub fn send(&self, line: &str, headers: &[(&str, String)], body: &str) -> TcpStream {
         let mut stream = self.connect();
         let request = head(line, headers, body.len()) + body;
         stream.write_all(request.as_bytes()).unwrap();
-        reply(stream)
+        stream
     }
 
     /// The decisions in the log.

@@ -32,6 +32,14 @@ pub struct WebhookConfig {
     ca: Option<PathBuf>,
 }
 
+impl WebhookConfig {
+    /// The files that hold its URL and its secret.
+    pub fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        let values = self.secret.iter().chain([&self.url]);
+        values.filter_map(SecretConfig::file)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
 #[serde(rename_all = "snake_case")]
 enum Format {
