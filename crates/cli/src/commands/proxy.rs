@@ -147,10 +147,12 @@ impl Args {
             warn: Arc::new(|text| output::remark(format_args!("portcullis: {text}"))),
             caller: None,
         };
+        let secrets = remote.values().flat_map(|it| it.secret_files());
         let options = GateOptions {
             label: Some(settings.server.clone()),
             project: self.project,
             capability: self.capability.as_deref().map(Presented::from_file),
+            secrets: secrets.map(Into::into).collect(),
             ..GateOptions::new("proxy")
         };
         let policy = PolicyFile::open(&self.policy);
