@@ -150,8 +150,9 @@ impl Committer {
         let tx = writer.store.begin()?;
         let mut ledger = Ledger::new(tx, &self.home, (self.clock)(), writer.known.as_ref())?;
         let batch = ERASE_BATCH * work.len();
-        let erased = ledger.tx.erase_expired(ledger.now, batch)?;
         work.into_iter().try_for_each(|work| work(&mut ledger))?;
+        ledger.checkpoint_if_due()?;
+        let erased = ledger.tx.erase_expired(ledger.now, batch)?;
         writer.known = Some(ledger.commit()?);
 
         writer.unscrubbed |= erased > 0;

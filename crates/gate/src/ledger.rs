@@ -105,6 +105,10 @@ impl<'a> Ledger<'a> {
             time: self.now,
         };
         self.tx.append(head, &receipt, kept)?;
+        // Values that last longer are scheduled by the checkpoint that falls due before they do.
+        if kept.is_some_and(|kept| kept.until.saturating_sub(self.now) < CHECKPOINT_AGE) {
+            self.tx.schedule_erasure(seq..seq + 1)?;
+        }
         self.head = Some(head);
         Ok(Appended {
             seq,
@@ -165,6 +169,7 @@ impl<'a> Ledger<'a> {
     /// A checkpoint vouches for its receipts, so they must lead, link by link, to the signed head.
     fn extend(&mut self, mut frontier: Frontier) -> Result<StoredCheckpoint> {
         let fresh = self.tx.receipts(frontier.size()..self.size())?;
+        self.tx.schedule_erasure(frontier.size()..self.size())?;
         let bodies = bodies(&fresh)?;
         let expected = bodies
             .iter()
@@ -192,8 +197,8 @@ impl<'a> Ledger<'a> {
         Ok(checkpoint)
     }
 
-    /// Commits, with a checkpoint if one is due, and gives what the next transaction can reuse.
-    pub fn commit(mut self) -> Result<(Option<Head>, Arc<Pen>)> {
+    /// Signs a checkpoint if one is due.
+    pub fn checkpoint_if_due(&mut self) -> Result<()> {
         let (covered, signed_at) = self.tx.checkpointed()?.unwrap_or_default();
         let uncovered = self
             .size()
@@ -204,6 +209,11 @@ impl<'a> Ledger<'a> {
         {
             self.checkpoint()?;
         }
+        Ok(())
+    }
+
+    /// Commits, and gives what the next transaction can reuse.
+    pub fn commit(self) -> Result<(Option<Head>, Arc<Pen>)> {
         self.tx.commit()?;
         Ok((self.head, self.pen))
     }

@@ -135,6 +135,7 @@ impl Tx<'_> {
         self.execute(
             "UPDATE receipts SET kept_until = ? WHERE seq = ? AND kept_until IS NOT NULL",
             (open_until.max(Some(record.retained_until)), record.seq),
-        )
+        )?;
+        self.schedule_erasure(record.seq..record.seq + 1)
     }
 }

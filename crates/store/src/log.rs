@@ -222,16 +222,32 @@ impl Tx<'_> {
         )
     }
 
-    /// Erases the values of at most `batch` receipts that have expired, and says how many.
-    pub fn erase_expired(&self, now: Millis, batch: usize) -> Result<usize> {
-        if !self.exists("SELECT 1 FROM receipts WHERE kept_until <= ?", [now])? {
-            return Ok(0);
-        }
-        self.change(
-            "UPDATE receipts SET kept = NULL, kept_until = NULL
-             WHERE seq IN (SELECT seq FROM receipts WHERE kept_until <= ? LIMIT ?)",
-            (now, batch),
+    /// Has the values kept beside these receipts erased when they expire.
+    pub fn schedule_erasure(&self, range: Range<u64>) -> Result<()> {
+        self.execute(
+            "INSERT OR IGNORE INTO expiries
+             SELECT kept_until, seq FROM receipts WHERE seq >= ? AND seq < ? AND kept_until IS NOT NULL",
+            [range.start, range.end],
         )
+    }
+
+    /// Carries out at most `batch` erasures that are due, and says how many.
+    pub fn erase_expired(&self, now: Millis, batch: usize) -> Result<usize> {
+        // With a bare parameter for its limit, SQLite would compile the statement anew each time.
+        let due: Vec<(Millis, u64)> = self.all(
+            "SELECT until, seq FROM expiries WHERE until <= ?1 LIMIT ?2 + 0",
+            (now, batch),
+            |row| Ok((row.get(0)?, row.get(1)?)),
+        )?;
+        for &(until, seq) in &due {
+            self.execute(
+                "DELETE FROM expiries WHERE until = ? AND seq = ?",
+                (until, seq),
+            )?;
+            // An approval may have put the date back since.
+            self.execute("UPDATE receipts SET kept = NULL, kept_until = NULL WHERE seq = ? AND kept_until <= ?", (seq, now))?;
+        }
+        Ok(due.len())
     }
 
     /// Notes the key that the receipt at `seq` brought in.

@@ -8,7 +8,9 @@ CREATE TABLE receipts (
     kept_until INTEGER,
     kept BLOB
 ) STRICT;
-CREATE INDEX receipts_to_erase ON receipts (kept_until) WHERE kept_until IS NOT NULL;
+
+-- When to look at kept values. Filled in batches, as an index would add a page to every commit.
+CREATE TABLE expiries (until INTEGER NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (until, seq)) STRICT, WITHOUT ROWID;
 
 CREATE TABLE log_keys (seq INTEGER PRIMARY KEY, key TEXT NOT NULL) STRICT;
 CREATE TABLE checkpoints (

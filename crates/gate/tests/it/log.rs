@@ -236,6 +236,16 @@ fn erased_values_leave_the_files_once_a_reader_is_done() {
 }
 
 #[test]
+fn the_first_write_after_a_quiet_week_erases_what_has_expired() {
+    let rig = Rig::new(ALLOW_ALL);
+    let seq = rig.pay(1).notice().receipt.unwrap().seq;
+    rig.advance(7 * 24 * 60 * MINUTE);
+    assert!(rig.desk.store().kept(seq, 0).unwrap().is_some());
+    runs(rig.pay(2));
+    assert_eq!(rig.desk.store().kept(seq, 0).unwrap(), None);
+}
+
+#[test]
 fn a_running_gate_follows_a_rotation() {
     let rig = Rig::new(ALLOW_ALL);
     runs(rig.pay(1));

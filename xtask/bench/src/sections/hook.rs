@@ -43,7 +43,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         || passed(&theirs(&everyday)?),
     )?;
     let own = own / BATCH;
-    let floor = time(BATCH, || site.run(Path::new("true"), &[], &everyday))?;
+    let floor = time(BATCH, || {
+        site.run(Path::new("/usr/bin/true"), &[], &everyday)
+    })?;
 
     let content = "A line of an ordinary source file.\n".repeat(30_000);
     let large = site.payload(
