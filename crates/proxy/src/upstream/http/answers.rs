@@ -65,6 +65,8 @@ impl Connection {
         let had_session = headers.contains_key(SESSION_ID);
         let outcome = match self.remote.send(Method::POST, headers, body).await {
             Ok(response) if had_session && response.status() == StatusCode::NOT_FOUND => {
+                // First, so that a client that hears the refusal finds its own session gone too.
+                (self.inlet.ended)();
                 self.refuse(id, INTERNAL_ERROR, "the server has ended the session");
                 return block_in_place(|| self.inlet.end());
             }
