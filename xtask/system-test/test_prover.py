@@ -43,18 +43,13 @@ def tools(gate, server):
 
 
 def findings(gate, *args, status):
-    return [
-        json.loads(line)
-        for line in gate.run(*args, "--json", status=status).splitlines()
-    ]
+    return [json.loads(line) for line in gate.run(*args, "--json", status=status).splitlines()]
 
 
 def signed(gate, *args):
     """Proves and signs the policy, and gives the proof's digest and the key."""
     command = ["portcullis", "prove", "--policy", gate.policy, "--sign", *args]
-    done = subprocess.run(
-        command, env=gate.env, capture_output=True, text=True, check=True
-    )
+    done = subprocess.run(command, env=gate.env, capture_output=True, text=True, check=True)
     return re.search(r"Proof (\w+)\nsigned by (\S+)", done.stderr).groups()
 
 
@@ -66,18 +61,13 @@ def test_every_shipped_policy_has_claims_and_they_are_proven(gate, project, name
     assert {finding["status"] for finding in proven} == {"proven"}
 
 
-def test_check_confirms_a_counterexample_and_the_mended_policy_is_proven(
-    gate, project, tools
-):
+def test_check_confirms_a_counterexample_and_the_mended_policy_is_proven(gate, project, tools):
     gate.write_policy(notes_policy(project, leaky=True))
     inputs = ["--policy", gate.policy, "--tools", tools]
     [finding] = findings(gate, "prove", *inputs, status=1)
     call = json.dumps(finding["counterexample"])
     assert f"{project}/../" in call
-    assert (
-        json.loads(gate.run("check", *inputs, "--json", stdin=call))["decision"]
-        == "allow"
-    )
+    assert json.loads(gate.run("check", *inputs, "--json", stdin=call))["decision"] == "allow"
 
     gate.write_policy(notes_policy(project))
     assert gate.json("prove", *inputs)[0]["status"] == "proven"
@@ -166,9 +156,7 @@ def test_a_capability_is_compared_with_its_parent(gate):
     parent, child = gate.folder / "parent.cap", gate.folder / "child.cap"
     terms = ["--agent", "bot", "--ttl", "1h", "--out", parent]
     gate.run("cap", "mint", "--policy", rules("wide", 500), *terms)
-    gate.run(
-        "cap", "attenuate", parent, "--policy", rules("narrow", 50), "--out", child
-    )
+    gate.run("cap", "attenuate", parent, "--policy", rules("narrow", 50), "--out", child)
 
     assert gate.json("diff", parent, child)[0]["relation"] == "stricter"
     [finding] = findings(gate, "diff", parent, rules("greedy", 900), status=1)
