@@ -4,6 +4,7 @@ use portcullis_gate_core::hold::Ground;
 use portcullis_gate_core::{Call, Digest, Effect, Millis};
 use portcullis_judge::Definition;
 use portcullis_receipt::event::HoldId;
+use serde::{Deserialize, Serialize};
 
 use crate::Presented;
 
@@ -193,7 +194,8 @@ pub struct Denial {
 }
 
 /// Who or what denied a call.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// The schema, a rule, a limit or the lack of any rule; or the input was refused.
     Judged,

@@ -5,7 +5,7 @@ use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
 use portcullis_gate_core::{Digest, Effect, Millis};
 use serde::{Deserialize, Serialize};
 
-use crate::KeyChange;
+use crate::{KeyChange, LogKey};
 
 /// One thing that happened at the gate.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -41,6 +41,8 @@ pub enum Event {
     Operator(Operator),
     /// The log got its first key, or a new one.
     Key(KeyChange),
+    /// A gate was added to the fleet.
+    Member(Member),
 }
 
 /// A hold is named after the receipt that opened it: the [`Digest::short`] form of its id.
@@ -259,4 +261,15 @@ pub struct PinAccepted {
     pub schema: Digest,
     /// Whose key the command ran with.
     pub operator: PublicKey,
+}
+
+/// A gate of a fleet, for which the log that holds this vouches.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Member {
+    /// The number of its log.
+    pub log: u32,
+    /// What it is called.
+    pub name: String,
+    /// Its log's first key.
+    pub key: LogKey,
 }

@@ -71,6 +71,7 @@ pub fn citations(event: &Event) -> impl Iterator<Item = (DocumentKind, Digest)> 
         | Event::Stop(_)
         | Event::Revocation { .. }
         | Event::Operator(_)
+        | Event::Member(_)
         | Event::Key(_)
         | Event::FixProof(_) => [None; 4],
     };

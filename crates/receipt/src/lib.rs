@@ -42,6 +42,7 @@ pub mod export;
 mod keys;
 pub mod merge;
 mod opening;
+pub mod place;
 pub mod proof;
 mod receipt;
 mod summary;

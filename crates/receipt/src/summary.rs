@@ -16,6 +16,7 @@ impl Event {
             Self::Revocation { .. } => "revocation",
             Self::Operator(_) => "operator",
             Self::Key(_) => "key",
+            Self::Member(_) => "member",
             Self::MergeReview(_) => "merge_review",
             Self::FixProof(_) => "fix_proof",
         }
@@ -57,6 +58,7 @@ impl Event {
                 format!("added {} with key {}", operator.name, operator.key)
             }
             Self::Key(change) => format!("the log's key is {}", change.key.receipt),
+            Self::Member(member) => format!("added gate {} as log {}", member.name, member.log),
             Self::MergeReview(review) => {
                 format!("{} {}", review.status.name(), review.grounds.join("; "))
             }

@@ -80,6 +80,7 @@ fn hold_acted_on(event: &Event) -> Option<&HoldId> {
         | Event::Pin(_)
         | Event::Revocation { .. }
         | Event::Operator(_)
+        | Event::Member(_)
         | Event::Key(_)
         | Event::MergeReview(_)
         | Event::FixProof(_) => None,

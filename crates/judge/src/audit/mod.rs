@@ -127,6 +127,7 @@ impl Audit {
             | Event::Stop(_)
             | Event::Pin(_)
             | Event::Operator(_)
+            | Event::Member(_)
             | Event::Key(_)
             | Event::MergeReview(_)
             | Event::FixProof(_) => Ok(()),
