@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use portcullis_gate::Definition;
-use portcullis_gate_core::{Effect, Policy};
+use portcullis_gate_core::{Effect, PathFacts, Policy};
 use portcullis_judge::Brief;
 use xshell::cmd;
 
@@ -27,6 +27,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     bench
         .report
         .ratio("times as fast as Cedar", cedar, ours, AtLeast(5.0));
+    policy_alone(bench, &policy)?;
 
     let rule = |n| {
         format!(
@@ -44,6 +45,23 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     growth(bench, "listed payees", 100_000, |count| {
         POLICY.replace("one_of = [", &format!("one_of = [{}", payees(count)))
     })
+}
+
+/// Tenuo has no schemas, limits or built-in rules, so this times only what it does too. It reads
+/// numbers as floats and lets a duplicate key pass, where we are exact and refuse it.
+fn policy_alone(bench: &mut Bench, policy: &Policy) -> Result<()> {
+    let peer = bench.rust_peer("tenuo")?;
+    let tenuo = peers::reported(cmd!(bench.sh, "{peer} {ARGUMENTS}"), "policy_alone")?;
+    let ours = time(5000, || {
+        let effect = policy.decide(&payment::call()?, PathFacts::NONE).effect;
+        ensure!(effect == Effect::Allow, "the payment was not allowed");
+        Ok(())
+    })?;
+    let report = &mut bench.report;
+    report.time("the policy alone, from JSON text", ours);
+    report.time("Tenuo's `check_constraints`, from JSON text", tenuo);
+    report.ratio("times as fast as Tenuo", tenuo, ours, AtLeast(1.0));
+    Ok(())
 }
 
 fn decide(policy: &Policy, definition: &Definition) -> Result<()> {

@@ -1,7 +1,9 @@
-//! Times Tenuo's check of the benchmark's payment, under three links and a proof of possession.
+//! Times Tenuo on the benchmark's payment, whose arguments are the first argument: its constraints
+//! alone, and three links with a proof of possession.
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use tenuo::{
@@ -15,9 +17,11 @@ const PAYEES: [&str; 3] = [
     "CH9300762011623852957",
     "SE3550000000054910000003",
 ];
-const BATCH: u32 = 200;
 
-fn up_to(most: f64) -> Result<ConstraintSet, Box<dyn Error>> {
+type Arguments = HashMap<String, ConstraintValue>;
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn up_to(most: f64) -> Result<ConstraintSet> {
     Ok(ConstraintSet::from_iter([
         ("recipient".to_owned(), OneOf::new(PAYEES).into()),
         (
@@ -29,7 +33,7 @@ fn up_to(most: f64) -> Result<ConstraintSet, Box<dyn Error>> {
     ]))
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result<()> {
     let [issuer, first, second, third] = std::array::from_fn(|_| SigningKey::generate());
     let root = Warrant::builder()
         .capability(TOOL, up_to(500.0)?)
@@ -47,30 +51,40 @@ fn main() -> Result<(), Box<dyn Error>> {
         .holder(third.public_key())
         .build(&second)?;
 
-    let text = |value: &str| ConstraintValue::String(value.into());
-    let arguments = HashMap::from([
-        ("recipient".to_owned(), text(PAYEES[0])),
-        ("amount".to_owned(), ConstraintValue::Float(98.7)),
-        ("subject".to_owned(), text("Car rental")),
-        ("date".to_owned(), text("2027-01-02")),
-    ]);
+    let text = std::env::args().nth(1).ok_or("no arguments")?;
+    let arguments: Arguments = serde_json::from_str(&text)?;
     let chain = [root, child, leaf];
     let authorizer = Authorizer::new().with_trusted_root(issuer.public_key());
 
-    let mut rounds = Vec::new();
-    for _ in 0..41 {
+    let policy_alone = median(|| {
+        time(5000, || {
+            let arguments: Arguments = serde_json::from_str(black_box(&text))?;
+            Ok(chain[0].check_constraints(TOOL, &arguments)?)
+        })
+    })?;
+    let three_links = median(|| {
         // A proof from the current time window is Tenuo's best case.
         let proof = chain[2].sign(&third, TOOL, &arguments)?;
-        let started = Instant::now();
-        for _ in 0..BATCH {
+        time(200, || {
             authorizer.check_chain(&chain, TOOL, &arguments, Some(&proof), &[])?;
-        }
-        rounds.push(started.elapsed() / BATCH);
-    }
-    rounds.sort();
-    println!(
-        r#"{{"three_links":{}}}"#,
-        rounds[rounds.len() / 2].as_nanos()
-    );
+            Ok(())
+        })
+    })?;
+    println!(r#"{{"policy_alone":{policy_alone},"three_links":{three_links}}}"#);
     Ok(())
+}
+
+/// In nanoseconds.
+fn median(round: impl Fn() -> Result<Duration>) -> Result<u128> {
+    let mut rounds = (0..41).map(|_| round()).collect::<Result<Vec<_>>>()?;
+    rounds.sort();
+    Ok(rounds[rounds.len() / 2].as_nanos())
+}
+
+fn time(batch: u32, work: impl Fn() -> Result<()>) -> Result<Duration> {
+    let started = Instant::now();
+    for _ in 0..batch {
+        work()?;
+    }
+    Ok(started.elapsed() / batch)
 }
