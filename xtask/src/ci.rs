@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{adapters, layers, lean, prover, scripts, system_test};
+use crate::{adapters, fleet_test, layers, lean, prover, scripts, system_test};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
@@ -16,6 +16,7 @@ pub fn run(sh: &Shell) -> Result<()> {
     )
     .run()?;
     cmd!(sh, "cargo test --workspace --locked").run()?;
+    fleet_test::run(sh, &[])?;
     lean::run(sh, &lean::Options::default())?;
     adapters::run(sh)?;
     system_test::run(sh, &[])

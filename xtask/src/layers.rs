@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
 /// Heavy libraries, and the only crates that may pull each one in.
 const CONFINED: &[(&str, &[&str])] = &[
     ("z3", &["prover"]),
-    ("tokio", &["proxy", "cli"]),
+    ("tokio", &["proxy", "python", "cli"]),
     (
         "rusqlite",
         &[

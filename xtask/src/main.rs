@@ -3,6 +3,7 @@
 mod adapters;
 mod bench;
 mod ci;
+mod fleet_test;
 mod layers;
 mod lean;
 mod prover;
@@ -24,6 +25,11 @@ enum Task {
     Bench {
         /// Which sections [default: all]
         sections: Vec<String>,
+    },
+    /// Run the tests again on a real PostgreSQL, and kill a fleet's gates and database under load
+    FleetTest {
+        /// Only the tests with one of these in their names
+        filters: Vec<String>,
     },
     /// Check the proofs, and test their model against the Rust
     Lean(lean::Options),
@@ -49,6 +55,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ci => ci::run(&sh),
         Task::Adapters => adapters::run(&sh),
         Task::Bench { sections } => bench::run(&sh, &sections),
+        Task::FleetTest { filters } => fleet_test::run(&sh, &filters),
         Task::Lean(options) => lean::run(&sh, &options),
         Task::Prover { release } => prover::run(&sh, release),
         Task::Picture => system_test::run(&sh, &["picture.py".into()]),

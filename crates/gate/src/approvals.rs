@@ -3,8 +3,8 @@
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::hold::{Hold, HoldEvent, Operator};
 use portcullis_gate_core::signing::PublicKey;
-use portcullis_receipt::Event;
 use portcullis_receipt::event::{Decision, HoldStep};
+use portcullis_receipt::{Event, Receipt};
 use portcullis_store::{HoldRecord, Store, StoreError};
 
 use crate::error::Result;
@@ -18,7 +18,15 @@ impl Ledger<'_> {
         record: &HoldRecord,
         binding: Digest,
         listed: &[Operator],
+        secret: &[u8; 32],
     ) -> Result<Option<Hold>> {
+        // Else a writer to the store could show operators one call, with the binding of another.
+        let is_ours = |receipt: Receipt| receipt.is_signed_by(&self.pen.keys.receipt.public());
+        if record.seal != Some(seal(secret, record.receipt))
+            && !self.tx.receipt(record.seq)?.is_some_and(is_ours)
+        {
+            return Ok(None);
+        }
         let Some(HoldStep::Opened(terms)) = opening(&self.tx, record)?.hold else {
             return Ok(None);
         };
@@ -36,6 +44,11 @@ impl Ledger<'_> {
             terms.binding == binding && hold.step(HoldEvent::Release, self.now).is_ok()
         }))
     }
+}
+
+/// Shows that a gate of this home or its fleet wrote the receipt that opened a hold.
+pub(crate) fn seal(secret: &[u8; 32], receipt: Digest) -> Digest {
+    Digest::of_parts(&[secret, b"hold", &receipt.0])
 }
 
 /// The decision that opened a hold.

@@ -10,7 +10,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use portcullis_store::{Head, Store};
+use portcullis_store::{Head, Needs, Store};
 
 use crate::error::{GateError, Result};
 use crate::ledger::{Ledger, Pen};
@@ -33,6 +33,7 @@ enum Signal {
 #[derive(Default)]
 struct Queue {
     work: Vec<Work>,
+    needs: Needs,
     waiting: Vec<SyncSender<Signal>>,
     has_leader: bool,
     flush_planned: bool,
@@ -47,6 +48,8 @@ struct Writer {
 
 pub(crate) struct Committer {
     pub home: Home,
+    pub log: u32,
+    pub is_fleet: bool,
     pub clock: Clock,
     queue: Mutex<Queue>,
     writer: Mutex<Writer>,
@@ -56,7 +59,11 @@ impl Committer {
     /// Opens the store, and begins the log if it is empty.
     pub fn open(home: Home, clock: Clock) -> Result<Arc<Self>> {
         let store = home.connect()?;
-        let is_new = store.head()?.is_none();
+        let (log, is_fleet) = (home.log()?, store.is_fleet());
+        let is_new = store.head(log)?.is_none();
+        if is_fleet && !is_new && !home.has_log_key() {
+            return Err(GateError::NotAMember(home.path().into()));
+        }
         let writer = Mutex::new(Writer {
             store,
             known: None,
@@ -65,6 +72,8 @@ impl Committer {
         });
         let committer = Arc::new(Self {
             home,
+            log,
+            is_fleet,
             clock,
             queue: Mutex::default(),
             writer,
@@ -93,9 +102,19 @@ impl Committer {
         &self,
         work: impl FnOnce(&mut Ledger<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.run_needing(Needs::default(), work)
+    }
+
+    /// The same for work that touches totals, nonces or awaited outcomes, which it must name.
+    pub fn run_needing<T: Send + 'static>(
+        &self,
+        needs: Needs,
+        work: impl FnOnce(&mut Ledger<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let slot = Arc::new(Mutex::new(None));
         let result = Arc::clone(&slot);
         let mut queue = self.queue.lock();
+        queue.needs.merge(needs);
         queue.work.push(Box::new(move |ledger| {
             work(ledger).map(|value| *slot.lock() = Some(value))
         }));
@@ -120,16 +139,21 @@ impl Committer {
     }
 
     fn lead(&self) -> Result<()> {
-        let (work, waiting) = {
+        let (work, needs, waiting) = {
             let mut queue = self.queue.lock();
-            (mem::take(&mut queue.work), mem::take(&mut queue.waiting))
+            (
+                mem::take(&mut queue.work),
+                mem::take(&mut queue.needs),
+                mem::take(&mut queue.waiting),
+            )
         };
         // A panic rolls the transaction back as it unwinds.
-        let result = catch_unwind(AssertUnwindSafe(|| self.commit(work))).unwrap_or_else(|_| {
-            Err(GateError::Uncommitted(
-                "the gate failed while committing".into(),
-            ))
-        });
+        let result =
+            catch_unwind(AssertUnwindSafe(|| self.commit(work, &needs))).unwrap_or_else(|_| {
+                Err(GateError::Uncommitted(
+                    "the gate failed while committing".into(),
+                ))
+            });
         // A waiter is blocked on its channel until it hears, so none of these sends can fail.
         for waiter in waiting {
             let _ = waiter.send(result.as_ref().map_or_else(
@@ -145,10 +169,18 @@ impl Committer {
         result
     }
 
-    fn commit(&self, work: Vec<Work>) -> Result<()> {
+    fn commit(&self, work: Vec<Work>, needs: &Needs) -> Result<()> {
         let writer = &mut *self.writer.lock();
-        let tx = writer.store.begin()?;
-        let mut ledger = Ledger::new(tx, &self.home, (self.clock)(), writer.known.as_ref())?;
+        let tx = writer.store.begin(self.log, needs)?;
+        let mut ledger = Ledger::new(
+            tx,
+            &self.home,
+            self.log,
+            (self.clock)(),
+            writer.known.as_ref(),
+        )?;
+        ledger.tx.look_for_holds(&needs.bindings, ledger.now)?;
+        ledger.tx.look_for_releases(&needs.releases)?;
         let batch = ERASE_BATCH * work.len();
         work.into_iter().try_for_each(|work| work(&mut ledger))?;
         ledger.checkpoint_if_due()?;
@@ -171,9 +203,11 @@ impl Committer {
     /// Queues work that nobody waits for. It joins the next commit, or gets its own shortly.
     pub fn defer(
         self: &Arc<Self>,
+        needs: Needs,
         work: impl FnOnce(&mut Ledger<'_>) -> Result<()> + Send + 'static,
     ) {
         let mut queue = self.queue.lock();
+        queue.needs.merge(needs);
         queue.work.push(Box::new(work));
         if mem::replace(&mut queue.flush_planned, true) {
             return;

@@ -27,8 +27,11 @@ pub enum GateError {
     #[error("the key {} is damaged, or belongs to another log; restore it from a backup", .0.display())]
     BadKey(PathBuf),
     /// The keys say that a log was begun, and the store has none.
-    #[error("{} has a log key but no receipts; restore its store, or start a new home", .0.display())]
+    #[error("{} has a log key but no receipts; bring them with `portcullis store restore` or `store move`, or start a new home", .0.display())]
     LostLog(PathBuf),
+    /// The database has a fleet, and the home has no key in it.
+    #[error("{} is not a gate of the fleet in that database; on one that is, run `portcullis fleet add NAME --out DIR`, and use that folder as the home", .0.display())]
+    NotAMember(PathBuf),
     /// No home was given, and the platform names no data folder.
     #[error("there is no data folder to keep the gate's home in; give `--home`")]
     NoHome,

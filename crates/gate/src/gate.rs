@@ -11,11 +11,12 @@ use portcullis_gate_core::{Call, Digest, Millis};
 use portcullis_judge::{Facts, Verdict};
 use portcullis_receipt::event::{HoldId, Outcome, Status};
 use portcullis_receipt::{Event, Receipt};
-use portcullis_store::{Kept, Store};
+use portcullis_store::{Kept, Needs, Store};
 
 use crate::committer::Committer;
 use crate::error::Result;
 use crate::ledger::Ledger;
+use crate::readers::Readers;
 use crate::site::spellings;
 use crate::trial::Trial;
 use crate::{
@@ -66,7 +67,9 @@ impl GateOptions {
 pub struct Gate {
     pub(crate) shared: Arc<Shared>,
     pub(crate) committer: Arc<Committer>,
-    pub(crate) reader: Mutex<Option<Store>>,
+    pub(crate) readers: Readers<4>,
+    /// The connection that calls waiting on holds share.
+    pub(crate) listener: Readers<1>,
     pub(crate) chains: Mutex<HashMap<Digest, Arc<Chain>>>,
     pub(crate) site: Site,
     policy: PolicyFile,
@@ -77,6 +80,7 @@ pub struct Gate {
 pub(crate) struct Shared {
     pub entry: String,
     pub secret: [u8; 32],
+    pub is_fleet: bool,
     name: String,
     /// The snapshot whose load is known to be in the log.
     recorded: Mutex<Weak<Snapshot>>,
@@ -99,6 +103,7 @@ impl Gate {
         let shared = Shared {
             entry,
             secret: committer.home.digest_secret()?,
+            is_fleet: committer.is_fleet,
             name,
             recorded: Mutex::default(),
         };
@@ -118,8 +123,10 @@ impl Gate {
             .extend(committer.read(Store::policy_files)?);
         Ok(Self {
             shared: Arc::new(shared),
+            readers: Readers::new(committer.home.clone()),
+            listener: Readers::new(committer.home.clone()),
             committer,
-            reader: Mutex::default(),
+
             chains: Mutex::default(),
             site,
             policy,
@@ -199,7 +206,7 @@ impl Gate {
     }
 
     fn commit(&self, trial: Trial) -> Decision {
-        self.run_under(&Arc::clone(&trial.snapshot), move |ledger| {
+        self.run_under(&Arc::clone(&trial.snapshot), trial.needs(), move |ledger| {
             trial.conclude(ledger)
         })
         .unwrap_or_else(|error| {
@@ -213,13 +220,14 @@ impl Gate {
     fn run_under<T: Send + 'static>(
         &self,
         snapshot: &Arc<Snapshot>,
+        needs: Needs,
         work: impl FnOnce(&mut Ledger<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if self.shared.recorded.lock().as_ptr() == Arc::as_ptr(snapshot) {
-            return self.committer.run(work);
+            return self.committer.run_needing(needs, work);
         }
         let (shared, loaded) = (Arc::clone(&self.shared), Arc::clone(snapshot));
-        let value = self.committer.run(move |ledger| {
+        let value = self.committer.run_needing(needs, move |ledger| {
             ledger.record_load(&loaded, &shared.name, 0)?;
             work(ledger)
         })?;
@@ -239,10 +247,12 @@ impl Gate {
     }
 
     fn record_outcome(&self, of: u64, status: Status) {
-        self.committer.defer(move |ledger| {
-            ledger
-                .append(Event::Outcome(Outcome { of, status }), None)
-                .map(drop)
+        let needs = Needs {
+            releases: vec![of],
+            ..Needs::default()
+        };
+        self.committer.defer(needs, move |ledger| {
+            ledger.record_outcome(of, status).map(drop)
         });
     }
 
@@ -250,12 +260,15 @@ impl Gate {
     /// call was released, or its outcome is already recorded.
     pub fn report(&self, outcome_key: &str, status: Status) -> Result<bool> {
         let key = Digest::of(outcome_key);
-        self.committer.run(move |ledger| {
-            let released = ledger.tx.take_awaited(key)?;
-            Ok(released
-                .map(|of| ledger.append(Event::Outcome(Outcome { of, status }), None))
-                .transpose()?
-                .is_some())
+        let needs = Needs {
+            keys: vec![key],
+            ..Needs::default()
+        };
+        self.committer.run_needing(needs, move |ledger| {
+            ledger
+                .tx
+                .take_awaited(key)?
+                .map_or(Ok(false), |of| ledger.record_outcome(of, status))
         })
     }
 
@@ -269,7 +282,7 @@ impl Gate {
         }
         let snapshot = self.policy();
         let retention = snapshot.retention();
-        self.run_under(&snapshot, move |ledger| {
+        self.run_under(&snapshot, Needs::default(), move |ledger| {
             let kept = Kept {
                 bytes: &material,
                 until: ledger.now.saturating_add(retention),
@@ -291,6 +304,21 @@ impl Gate {
     /// The home.
     pub fn home(&self) -> &Home {
         &self.committer.home
+    }
+
+    /// Whether a console is open on this home, or anywhere in its fleet.
+    pub fn is_attended(&self) -> bool {
+        let elsewhere = || {
+            self.readers
+                .read(|store| Ok(store.is_attended()?))
+                .unwrap_or(false)
+        };
+        self.home().is_attended() || (self.shared.is_fleet && elsewhere())
+    }
+
+    /// Whether a receipt could be committed now. This takes the log's lock and changes nothing.
+    pub fn can_commit(&self) -> bool {
+        self.committer.run(|_| Ok(())).is_ok() && self.home().has_store()
     }
 
     /// False if the call would be denied whatever its arguments, so that a listing can leave its
@@ -337,6 +365,17 @@ impl Drop for Gate {
     fn drop(&mut self) {
         // An outcome that cannot be written reads as unknown.
         let _ = self.flush();
+    }
+}
+
+impl Ledger<'_> {
+    /// False if the call's receipt has been archived, which must not fail the others' commit.
+    fn record_outcome(&mut self, of: u64, status: Status) -> Result<bool> {
+        let is_there = self.tx.releases(of)?;
+        if is_there {
+            self.append(Event::Outcome(Outcome { of, status }), None)?;
+        }
+        Ok(is_there)
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use portcullis_gate_core::{Digest, Millis};
-use portcullis_receipt::{Body, Checkpoint, Event, Frontier, KeyChange, LogKeys, Receipt};
+use portcullis_gate_core::{Digest, Millis, text};
+use portcullis_judge::MAX_NAME_LENGTH;
+use portcullis_receipt::{Body, Checkpoint, Event, Frontier, KeyChange, LogKeys, Receipt, place};
 use portcullis_store::{Head, Kept, StoreError, StoredCheckpoint, Tally, Tx};
 
 use crate::Home;
@@ -33,10 +34,20 @@ pub(crate) struct Pen {
     pub keys: LogKeys,
 }
 
-/// The log, with the write lock held.
+impl Pen {
+    fn first(keys: LogKeys) -> Arc<Self> {
+        Arc::new(Self {
+            origin: keys.public().origin,
+            keys,
+        })
+    }
+}
+
+/// The home's log, with its lock held.
 pub(crate) struct Ledger<'a> {
     pub tx: Tx<'a>,
     pub home: &'a Home,
+    pub log: u32,
     /// The gate's time. It never goes below the last receipt's, so a clock that steps back revives nothing.
     pub now: Millis,
     pub pen: Arc<Pen>,
@@ -55,50 +66,67 @@ impl<'a> Ledger<'a> {
     pub fn new(
         tx: Tx<'a>,
         home: &'a Home,
+        log: u32,
         clock: Millis,
         known: Option<&(Option<Head>, Arc<Pen>)>,
     ) -> Result<Self> {
-        let Some(head) = tx.head()? else {
-            return Self::begin_log(tx, home, clock);
+        let Some(head) = tx.head(log)? else {
+            let pen = Pen::first(home.create_keys()?);
+            let mut ledger = Self {
+                tx,
+                home,
+                log,
+                now: clock,
+                pen,
+                head: None,
+            };
+            ledger.record_key(KeyChange::first(&ledger.pen.keys))?;
+            return Ok(ledger);
         };
         let pen = match known {
             Some((seen, pen)) if *seen == Some(head) => Arc::clone(pen),
+            Some((Some(seen), _)) if seen.seq >= head.seq => {
+                let damage = "it has lost receipts that this gate wrote; if it was restored, restart the gate";
+                return Err(StoreError::damaged(damage).into());
+            }
             _ => take_over(&tx, home, head, known.map(|(_, pen)| pen))?,
         };
         Ok(Self {
             tx,
             home,
+            log,
             now: clock.max(head.time),
             pen,
             head: Some(head),
         })
     }
 
-    fn begin_log(tx: Tx<'a>, home: &'a Home, now: Millis) -> Result<Self> {
-        let keys = home.create_keys()?;
-        let change = KeyChange::first(&keys);
-        let pen = Arc::new(Pen {
-            origin: change.key.origin.clone(),
-            keys,
-        });
-        let mut ledger = Self {
-            tx,
-            home,
-            now,
-            pen,
-            head: None,
-        };
-        ledger.record_key(change)?;
-        Ok(ledger)
+    /// Writes the first receipt of a new gate's log.
+    pub fn begin_other_log(&mut self, log: u32, keys: LogKeys) -> Result<()> {
+        let own = (self.log, Arc::clone(&self.pen), self.head);
+        (self.log, self.pen, self.head) = (log, Pen::first(keys), None);
+        let begun = self.record_key(KeyChange::first(&self.pen.keys));
+        (self.log, self.pen, self.head) = own;
+        begun
     }
 
     /// Signs and appends a receipt.
     pub fn append(&mut self, event: Event, kept: Option<Kept<'_>>) -> Result<Appended> {
         self.tx.admit(&event)?;
-        let (seq, prev) = self
-            .head
-            .map_or((0, Digest::default()), |head| (head.seq + 1, head.id));
-        let receipt = Receipt::sign(seq, prev, self.now, event, &self.pen.keys.receipt);
+        let (seq, prev) = (
+            self.end(),
+            self.head.map(|head| head.id).unwrap_or_default(),
+        );
+        if place::log(seq + 1) != self.log {
+            return Err(StoreError::Refused("more receipts in this log, which is full").into());
+        }
+        let receipt = Receipt::sign(
+            place::seq(seq),
+            prev,
+            self.now,
+            event,
+            &self.pen.keys.receipt,
+        );
         let head = Head {
             seq,
             id: receipt.id(),
@@ -141,13 +169,19 @@ impl<'a> Ledger<'a> {
         Ok(self.tx.add_log_key(appended.seq, &key)?)
     }
 
+    /// The place of the next receipt.
+    fn end(&self) -> u64 {
+        self.head
+            .map_or(place::of(self.log, 0), |head| head.seq + 1)
+    }
+
     fn size(&self) -> u64 {
-        self.head.map_or(0, |head| head.seq + 1)
+        place::seq(self.end())
     }
 
     /// Signs a checkpoint over the whole log, unless the latest one covers it.
     pub fn checkpoint(&mut self) -> Result<StoredCheckpoint> {
-        let Some(latest) = self.tx.checkpoint_within(self.size())? else {
+        let Some(latest) = self.tx.checkpoint_within(self.end())? else {
             return self.extend(Frontier::default());
         };
         let key = self.pen.keys.public_for(&self.pen.origin);
@@ -168,8 +202,8 @@ impl<'a> Ledger<'a> {
 
     /// A checkpoint vouches for its receipts, so they must lead, link by link, to the signed head.
     fn extend(&mut self, mut frontier: Frontier) -> Result<StoredCheckpoint> {
-        let fresh = self.tx.receipts(frontier.size()..self.size())?;
-        self.tx.schedule_erasure(frontier.size()..self.size())?;
+        let uncovered = place::of(self.log, frontier.size())..self.end();
+        let fresh = self.tx.receipts(uncovered.clone())?;
         let bodies = bodies(&fresh)?;
         let expected = bodies
             .iter()
@@ -193,21 +227,27 @@ impl<'a> Ledger<'a> {
             note,
             frontier,
         };
-        self.tx.add_checkpoint(&checkpoint, &tally(bodies))?;
+        let tallies = tally(bodies);
+        self.tx.schedule_erasure(uncovered)?;
+        self.tx.add_checkpoint(self.log, &checkpoint, &tallies)?;
         Ok(checkpoint)
     }
 
     /// Signs a checkpoint if one is due.
     pub fn checkpoint_if_due(&mut self) -> Result<()> {
-        let (covered, signed_at) = self.tx.checkpointed()?.unwrap_or_default();
+        let (covered, signed_at) = self
+            .tx
+            .checkpointed(self.log)?
+            .unwrap_or((place::of(self.log, 0), 0));
         let uncovered = self
-            .size()
+            .end()
             .checked_sub(covered)
             .ok_or(StoreError::damaged("receipts under a checkpoint are gone"))?;
         if uncovered >= CHECKPOINT_RECEIPTS
             || (uncovered > 0 && self.now.saturating_sub(signed_at) >= CHECKPOINT_AGE)
         {
             self.checkpoint()?;
+            self.tx.schedule_erasure_for_idle_gates(self.now)?;
         }
         Ok(())
     }
@@ -226,7 +266,7 @@ fn take_over(
     head: Head,
     last_used: Option<&Arc<Pen>>,
 ) -> Result<Arc<Pen>> {
-    let keys = tx.log_keys()?;
+    let keys = tx.log_keys(place::log(head.seq))?;
     let (_, current) = keys
         .last()
         .ok_or(StoreError::damaged("the log has no key"))?;
@@ -265,7 +305,8 @@ pub(crate) fn tally(bodies: Vec<Body>) -> Vec<Tally> {
         if let Event::Decision(decision) = body.event {
             let key = (
                 decision.policy.unwrap_or_default(),
-                decision.rule.unwrap_or_default(),
+                // A capability's holder can name a rule, and an index cannot take any length.
+                text::clip(&decision.rule.unwrap_or_default(), MAX_NAME_LENGTH).into_owned(),
                 decision.decision,
             );
             *counts.entry(key).or_default() += 1;

@@ -33,13 +33,14 @@ mod error;
 mod evidence;
 mod gate;
 mod home;
-mod keyring;
+
 mod ledger;
 mod links;
 mod pins;
 mod policy;
 mod presented;
 mod private;
+mod readers;
 mod site;
 mod trial;
 mod waiting;
@@ -48,11 +49,11 @@ mod wording;
 pub use decision::{
     Cause, Cited, Continuation, Decision, Denial, Held, Notice, Permit, Proposal, Released, Ticket,
 };
-pub use desk::{Answer, Desk, Gauge, Signer};
+pub use desk::{Answer, Desk, GateStatus, Gauge, Signer};
 pub use error::GateError;
 pub use evidence::Selection;
 pub use gate::{DEFAULT_HOLD_LIFETIME, DEFAULT_RETENTION, Gate, GateOptions};
-pub use home::Home;
+pub use home::{Backup, Home};
 pub use ledger::{Clock, system_clock};
 pub use policy::{PolicyError, PolicyFile, PolicyWatch, SHIPPED, Snapshot};
 pub use portcullis_judge::Definition;

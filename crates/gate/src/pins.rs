@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::signing::PublicKey;
+use portcullis_judge::MAX_NAME_LENGTH;
 use portcullis_receipt::Event;
 use portcullis_receipt::event::PinAccepted;
 use portcullis_schema::Tool;
@@ -29,10 +30,20 @@ impl Gate {
 impl Ledger<'_> {
     /// Whether this definition is the pinned one.
     pub fn sight(&self, server: &str, tool: &Tool) -> Result<bool> {
+        // No call can have such a name, and an index could not take it.
+        if server.len().max(tool.name().len()) > MAX_NAME_LENGTH {
+            return Ok(false);
+        }
         let offered = tool.digest();
-        let known = self.tx.pin(server, tool.name())?;
+        let mut known = self.tx.pin(server, tool.name())?;
+        let is_news = |known: &Option<Pin>| known.as_ref().is_none_or(|pin| pin.offered != offered);
+        if is_news(&known) {
+            // Another gate may be pinning it at this moment.
+            self.tx.lock_common()?;
+            known = self.tx.pin(server, tool.name())?;
+        }
         let pinned = known.as_ref().map_or(offered, |pin| pin.pinned);
-        if known.is_none_or(|pin| pin.offered != offered) {
+        if is_news(&known) {
             self.tx
                 .add_document(offered, "schema", tool.definition().as_bytes())?;
             self.tx.set_pin(&Pin {
@@ -53,6 +64,7 @@ impl Ledger<'_> {
         shown: Digest,
         operator: PublicKey,
     ) -> Result<bool> {
+        self.tx.lock_common()?;
         let Some(pin) = self
             .tx
             .pin(server, tool)?

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use portcullis_capability::{Chain, Credential, Possession, Refusal, Token};
 use portcullis_gate_core::signing::PublicKey;
 use portcullis_gate_core::{Call, Digest};
+use portcullis_store::Needs;
 
 use crate::ledger::Ledger;
 use crate::{Gate, GateError, Site, Snapshot};
@@ -96,14 +97,15 @@ impl Gate {
             (Ok(_), None) => return Ok(Err(Refusal::Unproven)),
             (Err(refusal), _) => return Ok(Err(refusal)),
         };
-        self.committer.run(move |ledger| {
+        let needs = Needs {
+            keys: vec![possession.replay_key(&chain)],
+            ..Needs::default()
+        };
+        self.committer.run_needing(needs, move |ledger| {
             // Each call's own decision checks the audience.
             let links = || chain.links().iter();
             let audience = links().find_map(|link| link.terms.audience.as_deref());
-            let mut revoked = Vec::new();
-            for link in links() {
-                revoked.extend(ledger.tx.is_revoked(link.id)?.then_some(link.id));
-            }
+            let revoked = ledger.tx.revoked(links().map(|link| link.id))?;
             Ok(ledger
                 .use_proof(&possession, &chain)?
                 .and_then(|()| chain.check(ledger.now, audience, |link| revoked.contains(&link))))
@@ -141,7 +143,7 @@ impl Ledger<'_> {
         }
         let is_new = self
             .tx
-            .claim_nonce(proof.replay_key(chain), proof.stale_at(), self.now)?;
+            .claim_nonce(proof.replay_key(chain), proof.stale_at())?;
         Ok(is_new.then_some(()).ok_or(Refusal::ReplayedPossession))
     }
 }

@@ -5,26 +5,37 @@ use std::time::{Duration, Instant};
 
 use portcullis_gate_core::hold::{HoldEvent, HoldState};
 use portcullis_receipt::Event;
-use portcullis_store::HoldRecord;
+use portcullis_store::{HoldRecord, Store, Topic};
 
 use crate::error::Result;
 use crate::ledger::Ledger;
-use crate::{Decision, Gate, Held};
+use crate::{Cause, Decision, Denial, Gate, Held};
 
-/// The answer comes from another process, through the store. Only a waiting call polls it.
+/// The answer comes from another process, through the store. Only a waiting call polls for it,
+/// and reads its hold only when something has changed.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 impl Gate {
     /// Waits until the hold is answered, and then decides the call again under the current policy.
     /// If `timeout` passes first, the same hold comes back, still pending.
     pub fn wait(&self, mut held: Held, timeout: Duration) -> Decision {
-        let started = Instant::now();
+        let (started, mut seen) = (Instant::now(), None);
         loop {
-            // If the store cannot be read, deciding again says so with a deny.
-            if !self.is_unanswered(&held).unwrap_or(false) {
-                match self.decide_awaiting(*held.proposal, Some(held.id)) {
-                    Decision::Hold(again) if !again.delegated => held = again,
+            match self
+                .listener
+                .read(|store| self.is_unanswered(store, &held, &mut seen))
+            {
+                Ok(true) => {}
+                Ok(false) => match self.decide_awaiting(*held.proposal, Some(held.id)) {
+                    Decision::Hold(again) if !again.delegated => (held, seen) = (again, None),
                     decided => return decided,
+                },
+                Err(error) => {
+                    let reason = format!("its hold could not be read: {error}");
+                    return Decision::Deny(Denial {
+                        cause: Cause::Fault,
+                        ..self.refuse(held.proposal.call, &reason)
+                    });
                 }
             }
             match timeout.checked_sub(started.elapsed()) {
@@ -34,13 +45,15 @@ impl Gate {
         }
     }
 
-    fn is_unanswered(&self, held: &Held) -> Result<bool> {
-        let mut reader = self.reader.lock();
-        let store = match &mut *reader {
-            Some(store) => store,
-            unopened => unopened.insert(self.home().connect()?),
-        };
-        let now = (self.committer.clock)();
+    /// `seen` is the store's generation when the hold was last found unanswered.
+    fn is_unanswered(&self, store: &Store, held: &Held, seen: &mut Option<i64>) -> Result<bool> {
+        let (now, generation) = (
+            (self.committer.clock)(),
+            store.generation_of(Topic::Answers)?,
+        );
+        if seen.replace(generation) == Some(generation) && now < held.expires_at {
+            return Ok(true);
+        }
         let pending = store
             .hold(&held.id)?
             .is_some_and(|record| record.hold.state_at(now) == HoldState::Pending);

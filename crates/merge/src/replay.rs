@@ -2,7 +2,7 @@
 
 use portcullis_gate::{Desk, Home};
 use portcullis_receipt::merge::Review;
-use portcullis_receipt::{Event, Receipt};
+use portcullis_receipt::{Event, Receipt, place};
 
 use crate::assess::Assessment;
 use crate::error::{MergeError, Result};
@@ -23,7 +23,10 @@ pub struct Replay {
 pub fn replay(home: &Home, id: Option<&str>) -> Result<Replay> {
     let desk = Desk::open(home.clone())?;
     let (seq, receipt, review) = find(&desk, id)?;
-    let keys = desk.store().log_keys().map_err(MergeError::store)?;
+    let keys = desk
+        .store()
+        .log_keys(place::log(seq))
+        .map_err(MergeError::store)?;
     let key = keys.iter().rfind(|(since, _)| *since < seq);
     if !key.is_some_and(|(_, key)| receipt.is_signed_by(&key.receipt)) {
         return Err(MergeError::store("the receipt's signature is wrong"));
@@ -65,7 +68,9 @@ fn find(desk: &Desk, id: Option<&str>) -> Result<(u64, Receipt, Review)> {
     let store = desk.store();
     let candidates = match id {
         Some(id) => store.find_receipt(id).map(|seq| seq.map(|seq| seq..=seq)),
-        None => store.head().map(|head| head.map(|head| 0..=head.seq)),
+        None => store
+            .head(desk.log())
+            .map(|head| head.map(|head| place::of(desk.log(), 0)..=head.seq)),
     };
     let candidates = candidates.map_err(MergeError::store)?;
     for seq in candidates.into_iter().flatten().rev() {

@@ -1,167 +1,108 @@
-//! Opening the file, and transactions.
+//! Opening the store, and reading it as a whole.
 
-use std::fs::OpenOptions;
-use std::io::ErrorKind;
-use std::ops::Deref;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::Mutex;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode};
+use portcullis_gate_core::Millis;
 
-use crate::{Result, StoreError};
+use crate::Result;
+use crate::backend::sqlite::Sqlite;
+use crate::backend::{Backend, Purpose};
 
-const FORMAT_VERSION: u32 = 1;
+/// How long a writer waits for SQLite's lock, and how long a transaction on PostgreSQL may take.
+pub const DEADLINE: Duration = Duration::from_secs(5);
 
-/// How long a writer waits for the lock before it gives up.
-pub const LOCK_DEADLINE: Duration = Duration::from_secs(5);
+/// How far a gate's clock may be from its PostgreSQL server's.
+pub const MAX_CLOCK_SKEW: Millis = 2000;
 
-/// SQLite's own back-off grows to 100 ms, during which busier writers keep taking the lock.
-const LOCK_RETRY: Duration = Duration::from_millis(1);
-
-/// One connection to the store.
+/// One connection to the store. One to PostgreSQL is made anew whenever it has broken.
 #[derive(Debug)]
 pub struct Store {
-    pub(crate) connection: Connection,
+    pub(crate) backend: Box<dyn Backend>,
 }
 
-/// A write transaction. It is rolled back unless committed.
-#[derive(Debug)]
-pub struct Tx<'a> {
-    store: &'a mut Store,
+/// A kind of change to wait for.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Topic {
+    /// Any commit.
+    #[default]
+    Anything,
+    /// One that may end a call's wait: to a hold or a pin.
+    Answers,
 }
 
 impl Store {
-    /// Opens the store, and creates it, for its owner only, if it is not there.
+    /// Opens a SQLite file, and creates it, for its owner only, if it is not there.
     pub fn open(path: &Path) -> Result<Self> {
-        // Closing a file drops all of this process's locks on it. So an existing one is left to
-        // SQLite, and no other thread may connect before a new one is closed.
-        static CREATING: Mutex<()> = Mutex::new(());
-        let creating = CREATING.lock();
-        match OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(path)
-        {
-            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
-            _ => {}
-        }
-        drop(creating);
-        let mut connection = Connection::open(path)?;
-        connection.busy_handler(Some(wait_for_lock()))?;
-        connection.set_prepared_statement_cache_capacity(64);
-        connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
-        )?;
-        let mut store = Self { connection };
-        if store.format_version()? != FORMAT_VERSION {
-            store.create_tables()?;
-        }
+        Self::on(Sqlite::open(path)?)
+    }
+
+    /// Connects to the PostgreSQL database at a URL, and makes the tables if they are not there.
+    #[cfg(feature = "postgres")]
+    pub fn connect(url: &str) -> Result<Self> {
+        Self::on(crate::backend::postgres::Postgres::connect(url)?)
+    }
+
+    /// Fails: this build has no PostgreSQL.
+    #[cfg(not(feature = "postgres"))]
+    pub fn connect(_url: &str) -> Result<Self> {
+        Err(crate::StoreError::Address(
+            "this program was built without the `postgres` feature".into(),
+        ))
+    }
+
+    fn on(backend: impl Backend + 'static) -> Result<Self> {
+        let mut store = Self {
+            backend: Box::new(backend),
+        };
+        store.migrate()?;
         Ok(store)
     }
 
-    fn format_version(&self) -> Result<u32> {
-        Ok(self
-            .connection
-            .pragma_query_value(None, "user_version", |row| row.get(0))?)
-    }
-
-    fn create_tables(&mut self) -> Result<()> {
-        // The switch to WAL can fail at once with "busy", without asking the busy handler.
-        let started = Instant::now();
-        while let Err(error) = self.connection.pragma_update(None, "journal_mode", "WAL") {
-            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
-                || started.elapsed() > LOCK_DEADLINE
-            {
-                return Err(error.into());
-            }
-            sleep(LOCK_RETRY);
-        }
-        let tx = self.begin()?;
-        match tx.format_version()? {
-            0 => {
-                tx.connection.execute_batch(include_str!("schema.sql"))?;
-                tx.connection
-                    .pragma_update(None, "user_version", FORMAT_VERSION)?;
-                tx.commit()
-            }
-            FORMAT_VERSION => Ok(()),
-            newer => Err(StoreError::Newer(newer)),
-        }
-    }
-
-    /// Takes the write lock, waiting up to [`LOCK_DEADLINE`].
-    pub fn begin(&mut self) -> Result<Tx<'_>> {
-        self.execute("BEGIN IMMEDIATE", ())?;
-        Ok(Tx { store: self })
+    /// Whether it is on PostgreSQL, where several gates can share it.
+    pub fn is_fleet(&self) -> bool {
+        self.backend.is_fleet()
     }
 
     /// Runs several reads against one state of the store.
-    pub fn snapshot<T, E: From<StoreError>>(
+    pub fn snapshot<T, E: From<crate::StoreError>>(
         &self,
         read: impl FnOnce(&Self) -> std::result::Result<T, E>,
     ) -> std::result::Result<T, E> {
-        let _reading = self
-            .connection
-            .unchecked_transaction()
-            .map_err(StoreError::from)?;
+        struct Reading<'a>(&'a Store);
+        impl Drop for Reading<'_> {
+            fn drop(&mut self) {
+                self.0.backend.roll_back();
+            }
+        }
+        self.backend.begin(Purpose::Snapshot)?;
+        let _reading = Reading(self);
         read(self)
     }
 
-    /// A number that changes whenever another connection commits. Cheap enough to poll.
+    /// A number that changes whenever another connection commits, and sometimes besides. It is
+    /// cheap to poll: on PostgreSQL, notifications move it and no query is sent.
     pub fn generation(&self) -> Result<i64> {
-        Ok(self
-            .one("PRAGMA data_version", (), |row| Ok(row.get(0)?))?
-            .unwrap_or_default())
+        self.generation_of(Topic::Anything)
     }
 
-    /// Empties the write-ahead file, where erased values linger. False if someone is using it.
+    /// The same, for one kind of change.
+    pub fn generation_of(&self, topic: Topic) -> Result<i64> {
+        self.backend.generation(topic)
+    }
+
+    /// Empties SQLite's write-ahead file, where erased values linger. False if someone is using it.
     pub fn scrub(&mut self) -> Result<bool> {
-        self.connection.busy_timeout(Duration::ZERO)?;
-        let is_busy = self
-            .connection
-            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| {
-                row.get::<_, bool>(0)
-            });
-        self.connection.busy_handler(Some(wait_for_lock()))?;
-        Ok(!is_busy?)
+        self.backend.scrub()
     }
-}
 
-fn wait_for_lock() -> impl FnMut(i32) -> bool + Send {
-    let mut started = Instant::now();
-    move |earlier_attempts| {
-        if earlier_attempts == 0 {
-            started = Instant::now();
-        }
-        sleep(LOCK_RETRY);
-        started.elapsed() < LOCK_DEADLINE
+    /// Tells the fleet's other machines that a console is open, until this is dropped.
+    pub fn attend(&self) -> Result<()> {
+        self.backend.attend()
     }
-}
 
-impl Tx<'_> {
-    /// Returns once the changes are on disk.
-    pub fn commit(self) -> Result<()> {
-        self.execute("COMMIT", ())
-    }
-}
-
-impl Deref for Tx<'_> {
-    type Target = Store;
-
-    fn deref(&self) -> &Store {
-        self.store
-    }
-}
-
-impl Drop for Tx<'_> {
-    fn drop(&mut self) {
-        if !self.connection.is_autocommit() {
-            // If this fails, so does the next `begin`, and calls are denied.
-            let _ = self.execute("ROLLBACK", ());
-        }
+    /// Whether another connection of the fleet has said so.
+    pub fn is_attended(&self) -> Result<bool> {
+        self.backend.is_attended()
     }
 }

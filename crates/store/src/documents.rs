@@ -35,8 +35,13 @@ impl Store {
 impl Tx<'_> {
     /// Stores a document, unless it is there.
     pub fn add_document(&self, digest: Digest, kind: &str, bytes: &[u8]) -> Result<()> {
+        let is_new = self.memo().documents.insert(digest);
+        if !is_new || self.exists("SELECT 1 FROM documents WHERE digest = ?", [digest.0])? {
+            return Ok(());
+        }
+        self.lock_common()?;
         self.execute(
-            "INSERT OR IGNORE INTO documents VALUES (?, ?, ?)",
+            "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
             (digest.0, kind, bytes),
         )
     }

@@ -5,8 +5,8 @@ use portcullis_gate_core::{Digest, Millis};
 use portcullis_receipt::event::{Approval, HoldId};
 use serde::{Deserialize, Serialize};
 
-use crate::sql::{from_json, to_json};
-use crate::{Result, Store, StoreError, Tx};
+use crate::sql::{digest, from_json, to_json};
+use crate::{Result, Store, StoreError, Topic, Tx};
 
 /// A hold, with what is needed to show, answer and release it.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -17,6 +17,9 @@ pub struct HoldRecord {
     pub seq: u64,
     /// That receipt's id.
     pub receipt: Digest,
+    /// Shows the fleet's other gates that one of them wrote that receipt. It is a keyed digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seal: Option<Digest>,
     /// What identifies the exact call.
     pub binding: Digest,
     /// Its state.
@@ -41,41 +44,63 @@ impl Store {
         })
     }
 
-    /// The most recent hold of one exact call.
-    pub fn latest_hold(&self, binding: Digest) -> Result<Option<HoldRecord>> {
-        self.one(
-            "SELECT record FROM holds WHERE binding = ? ORDER BY seq DESC LIMIT 1",
-            [binding.0],
-            |row| from_json(row, 0),
-        )
-    }
-
     /// The holds that are pending or approved at `now`, oldest first.
     pub fn open_holds(&self, now: Millis) -> Result<Vec<HoldRecord>> {
-        let sql = "SELECT record FROM holds INDEXED BY holds_open
-                   WHERE state IN ('pending', 'approved') AND expires_at > ? ORDER BY seq";
+        // The sum keeps the planner from walking every hold for the sake of their order.
+        let sql = "SELECT record FROM holds
+                   WHERE state IN ('pending', 'approved') AND expires_at > ? ORDER BY number + 0";
         self.all(sql, [now], |row| from_json(row, 0))
     }
 
     /// The latest holds in any state, newest first.
     pub fn recent_holds(&self, count: usize) -> Result<Vec<HoldRecord>> {
         self.all(
-            "SELECT record FROM holds ORDER BY seq DESC LIMIT ?",
+            "SELECT record FROM holds ORDER BY number DESC LIMIT ?",
             [count],
             |row| from_json(row, 0),
         )
     }
-
-    /// How many open holds an agent has at `now`.
-    pub fn open_holds_of(&self, agent: &str, now: Millis) -> Result<usize> {
-        let sql = "SELECT count(*) FROM holds WHERE state IN ('pending', 'approved') AND expires_at > ? AND agent = ?";
-        Ok(self
-            .one(sql, (now, agent), |row| Ok(row.get(0)?))?
-            .unwrap_or_default())
-    }
 }
 
 impl Tx<'_> {
+    /// Finds out in one go which of these calls have no hold that still counts at `now`.
+    pub fn look_for_holds(&self, bindings: &[Digest], now: Millis) -> Result<()> {
+        let sql = "SELECT binding FROM holds WHERE binding = ?1 AND expires_at > ?2";
+        let keys: Vec<_> = bindings.iter().map(|binding| binding.0).collect();
+        let held = self.for_keys(sql, &keys, [now], |row| digest(row, 0))?;
+        self.memo()
+            .unheld
+            .extend(bindings.iter().filter(|binding| !held.contains(binding)));
+        Ok(())
+    }
+
+    /// One hold, which no other gate can change until this transaction ends.
+    pub fn hold(&self, id: &str) -> Result<Option<HoldRecord>> {
+        self.lock_common()?;
+        Store::hold(self, id)
+    }
+
+    /// False if [`Tx::look_for_holds`] found none for this call. Asking takes no lock.
+    pub fn may_be_held(&self, binding: Digest) -> bool {
+        !self.memo().unheld.contains(&binding)
+    }
+
+    /// The most recent hold of one exact call. No other gate can add one until this transaction ends.
+    pub fn latest_hold(&self, binding: Digest) -> Result<Option<HoldRecord>> {
+        self.lock_common()?;
+        let sql = "SELECT record FROM holds WHERE binding = ? ORDER BY number DESC LIMIT 1";
+        self.one(sql, [binding.0], |row| from_json(row, 0))
+    }
+
+    /// How many open holds an agent has at `now`.
+    pub fn open_holds_of(&self, agent: &str, now: Millis) -> Result<usize> {
+        self.lock_common()?;
+        let sql = "SELECT count(*) FROM holds WHERE state IN ('pending', 'approved') AND expires_at > ? AND agent = ?";
+        Ok(self
+            .one(sql, (now, agent), |row| row.get(0))?
+            .unwrap_or_default())
+    }
+
     /// Adds a hold that nobody has answered.
     pub fn add_hold(&self, record: &HoldRecord) -> Result<()> {
         let HoldRecord {
@@ -88,8 +113,10 @@ impl Tx<'_> {
         if !matches!(hold.state, HoldState::Pending | HoldState::Delegated) {
             return Err(StoreError::Refused("a new hold that is already answered"));
         }
+        self.lock_common()?;
+        self.memo().unheld.remove(binding);
         self.execute(
-            "INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, (SELECT coalesce(max(number), 0) + 1 FROM holds))",
             (
                 seq,
                 id,
@@ -116,6 +143,8 @@ impl Tx<'_> {
             | HoldState::Cancelled
             | HoldState::Delegated => HoldState::Pending,
         };
+        self.lock_common()?;
+        self.memo().news = Topic::Answers;
         let changed = self.change(
             "UPDATE holds SET state = ?, expires_at = ?, record = ? WHERE id = ? AND state = ?",
             (

@@ -6,16 +6,16 @@ use portcullis_gate_core::hold::HoldState;
 use portcullis_gate_core::signing::Signature;
 use portcullis_gate_core::{Digest, Effect, Millis};
 use portcullis_receipt::event::{Decision, Event, HoldStep};
-use portcullis_receipt::{Frontier, LogKey, Receipt};
-use rusqlite::Row;
+use portcullis_receipt::{Frontier, LogKey, Receipt, place};
 
 use crate::sql::{digest, from_json, to_json};
+use crate::value::Row;
 use crate::{Result, Store, StoreError, Tx};
 
 /// The last receipt.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Head {
-    /// Its place in the log.
+    /// Its place.
     pub seq: u64,
     /// Its id.
     pub id: Digest,
@@ -57,11 +57,11 @@ pub struct Tally {
 }
 
 impl Store {
-    /// The last receipt, if the log has begun.
-    pub fn head(&self) -> Result<Option<Head>> {
+    /// A log's last receipt, if it has begun.
+    pub fn head(&self, log: u32) -> Result<Option<Head>> {
         self.one(
-            "SELECT seq, id, time FROM receipts ORDER BY seq DESC LIMIT 1",
-            (),
+            "SELECT seq, id, time FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq DESC LIMIT 1",
+            bounds(log),
             |row| {
                 Ok(Head {
                     seq: row.get(0)?,
@@ -81,7 +81,7 @@ impl Store {
         )
     }
 
-    /// The receipts in a range of sequence numbers, in order. Read a long log a range at a time.
+    /// The receipts in a range of places, in order. Read a long log a range at a time.
     pub fn receipts(&self, range: Range<u64>) -> Result<Vec<Receipt>> {
         let sql = "SELECT bytes, signature FROM receipts WHERE seq >= ? AND seq < ? ORDER BY seq";
         self.all(sql, [range.start, range.end], read_receipt)
@@ -101,7 +101,7 @@ impl Store {
             return Ok(None);
         };
         let sql = "SELECT seq FROM receipts WHERE id BETWEEN ? AND ? ORDER BY seq DESC LIMIT 1";
-        self.one(sql, [low, high], |row| Ok(row.get(0)?))
+        self.one(sql, [low, high], |row| row.get(0))
     }
 
     /// What is kept beside a receipt, unless it has expired by `now`.
@@ -109,21 +109,23 @@ impl Store {
         self.one(
             "SELECT kept FROM receipts WHERE seq = ? AND kept_until > ?",
             (seq, now),
-            |row| Ok(row.get(0)?),
+            |row| row.get(0),
         )
     }
 
-    /// Each key of the log, oldest first, with the receipt that brought it in.
-    pub fn log_keys(&self) -> Result<Vec<(u64, LogKey)>> {
-        self.all("SELECT seq, key FROM log_keys ORDER BY seq", (), |row| {
-            Ok((row.get(0)?, from_json(row, 1)?))
-        })
+    /// Each key of a log, oldest first, with the receipt that brought it in.
+    pub fn log_keys(&self, log: u32) -> Result<Vec<(u64, LogKey)>> {
+        self.all(
+            "SELECT seq, key FROM log_keys WHERE seq >= ? AND seq < ? ORDER BY seq",
+            bounds(log),
+            |row| Ok((row.get(0)?, from_json(row, 1)?)),
+        )
     }
 
-    /// The latest checkpoint that covers at most `size` receipts.
-    pub fn checkpoint_within(&self, size: u64) -> Result<Option<StoredCheckpoint>> {
-        let sql = "SELECT time, note, frontier FROM checkpoints WHERE size <= ? ORDER BY size DESC LIMIT 1";
-        self.one(sql, [size], |row| {
+    /// The latest checkpoint of a log that covers no receipt from place `end` on.
+    pub fn checkpoint_within(&self, end: u64) -> Result<Option<StoredCheckpoint>> {
+        let sql = "SELECT time, note, frontier FROM checkpoints WHERE size > ? AND size <= ? ORDER BY size DESC LIMIT 1";
+        self.one(sql, [place::of(place::log(end), 0), end], |row| {
             Ok(StoredCheckpoint {
                 time: row.get(0)?,
                 note: row.get(1)?,
@@ -132,16 +134,16 @@ impl Store {
         })
     }
 
-    /// The size and time of the latest checkpoint.
-    pub fn checkpointed(&self) -> Result<Option<(u64, Millis)>> {
+    /// The place after a log's latest checkpoint, and when that was signed.
+    pub fn checkpointed(&self, log: u32) -> Result<Option<(u64, Millis)>> {
         self.one(
-            "SELECT size, time FROM checkpoints ORDER BY size DESC LIMIT 1",
-            (),
+            "SELECT size, time FROM checkpoints WHERE size >= ? AND size < ? ORDER BY size DESC LIMIT 1",
+            bounds(log),
             |row| Ok((row.get(0)?, row.get(1)?)),
         )
     }
 
-    /// The counts of the decisions under the latest checkpoint.
+    /// The counts of the decisions under each log's latest checkpoint.
     pub fn tallies(&self) -> Result<Vec<Tally>> {
         self.all(
             "SELECT policy, rule, effect, count FROM tallies",
@@ -159,19 +161,26 @@ impl Store {
 
     /// The decision that a receipt records, if it records one.
     pub fn decision(&self, seq: u64) -> Result<Option<Decision>> {
-        let body = self
+        Ok(self
             .receipt(seq)?
-            .map(|receipt| receipt.body())
-            .transpose()
-            .map_err(StoreError::damaged)?;
-        Ok(body.and_then(|body| {
-            if let Event::Decision(decision) = body.event {
-                Some(*decision)
-            } else {
-                None
-            }
-        }))
+            .as_ref()
+            .map(decision_in)
+            .transpose()?
+            .flatten())
     }
+}
+
+fn decision_in(receipt: &Receipt) -> Result<Option<Decision>> {
+    let Event::Decision(decision) = receipt.body().map_err(StoreError::damaged)?.event else {
+        return Ok(None);
+    };
+    Ok(Some(*decision))
+}
+
+/// The first place of a log, and of the next.
+pub(crate) fn bounds(log: u32) -> [u64; 2] {
+    let places = place::all(log);
+    [places.start, places.end]
 }
 
 fn read_receipt(row: &Row<'_>) -> Result<Receipt> {
@@ -182,12 +191,30 @@ fn read_receipt(row: &Row<'_>) -> Result<Receipt> {
 }
 
 impl Tx<'_> {
+    /// Finds out in one go which of these receipts released a call.
+    pub fn look_for_releases(&self, places: &[u64]) -> Result<()> {
+        let sql = "SELECT bytes, signature, seq FROM receipts WHERE seq = ?1";
+        let released = self.for_keys(sql, places, (), |row| {
+            let releases =
+                decision_in(&read_receipt(row)?)?.is_some_and(|decision| decision.releases());
+            Ok(releases.then_some(row.get::<u64>(2)?))
+        })?;
+        self.memo().releases.extend(released.into_iter().flatten());
+        Ok(())
+    }
+
+    /// Whether the receipt at `seq` is there, and released a call.
+    pub fn releases(&self, seq: u64) -> Result<bool> {
+        if !self.memo().releases.contains(&seq) {
+            self.look_for_releases(&[seq])?;
+        }
+        Ok(self.memo().releases.contains(&seq))
+    }
+
     /// Refuses an event that must never be recorded, and uses up the approval that it releases.
     pub fn admit(&self, event: &Event) -> Result<()> {
         if let Event::Outcome(outcome) = event
-            && !self
-                .decision(outcome.of)?
-                .is_some_and(|decision| decision.releases())
+            && !self.releases(outcome.of)?
         {
             return Err(StoreError::Refused(
                 "an outcome for a call that was not released",
@@ -205,11 +232,12 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Appends a receipt. A sequence number can be taken only once, so the chain cannot fork.
+    /// Appends a receipt. A place can be taken only once, so the chain cannot fork.
     pub fn append(&self, head: Head, receipt: &Receipt, kept: Option<Kept<'_>>) -> Result<()> {
         let (until, values) = kept.map(|kept| (kept.until, kept.bytes)).unzip();
-        self.execute(
-            "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?)",
+        self.insert(
+            "receipts",
+            "",
             (
                 head.seq,
                 head.id.0,
@@ -222,53 +250,37 @@ impl Tx<'_> {
         )
     }
 
-    /// Has the values kept beside these receipts erased when they expire.
-    pub fn schedule_erasure(&self, range: Range<u64>) -> Result<()> {
-        self.execute(
-            "INSERT OR IGNORE INTO expiries
-             SELECT kept_until, seq FROM receipts WHERE seq >= ? AND seq < ? AND kept_until IS NOT NULL",
-            [range.start, range.end],
-        )
-    }
-
-    /// Carries out at most `batch` erasures that are due, and says how many.
-    pub fn erase_expired(&self, now: Millis, batch: usize) -> Result<usize> {
-        // With a bare parameter for its limit, SQLite would compile the statement anew each time.
-        let due: Vec<(Millis, u64)> = self.all(
-            "SELECT until, seq FROM expiries WHERE until <= ?1 LIMIT ?2 + 0",
-            (now, batch),
-            |row| Ok((row.get(0)?, row.get(1)?)),
-        )?;
-        for &(until, seq) in &due {
-            self.execute(
-                "DELETE FROM expiries WHERE until = ? AND seq = ?",
-                (until, seq),
-            )?;
-            // An approval may have put the date back since.
-            self.execute("UPDATE receipts SET kept = NULL, kept_until = NULL WHERE seq = ? AND kept_until <= ?", (seq, now))?;
-        }
-        Ok(due.len())
-    }
-
     /// Notes the key that the receipt at `seq` brought in.
     pub fn add_log_key(&self, seq: u64, key: &LogKey) -> Result<()> {
         self.execute("INSERT INTO log_keys VALUES (?, ?)", (seq, to_json(key)?))
     }
 
-    /// Adds a checkpoint, with the counts of the decisions that it newly covers.
-    pub fn add_checkpoint(&self, checkpoint: &StoredCheckpoint, tallies: &[Tally]) -> Result<()> {
+    /// Adds a checkpoint to a log, with the counts of the decisions that it newly covers.
+    pub fn add_checkpoint(
+        &self,
+        log: u32,
+        checkpoint: &StoredCheckpoint,
+        tallies: &[Tally],
+    ) -> Result<()> {
         let StoredCheckpoint {
             time,
             note,
             frontier,
         } = checkpoint;
+        self.lock_common()?;
         self.execute(
             "INSERT INTO checkpoints VALUES (?, ?, ?, ?)",
-            (frontier.size(), time, note, to_json(frontier)?),
+            (
+                place::of(log, frontier.size()),
+                time,
+                note,
+                to_json(frontier)?,
+            ),
         )?;
         tallies.iter().try_for_each(|tally| {
             self.execute(
-                "INSERT INTO tallies VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+                "INSERT INTO tallies VALUES (?, ?, ?, ?)
+                 ON CONFLICT (policy, rule, effect) DO UPDATE SET count = tallies.count + excluded.count",
                 (tally.policy.0, &tally.rule, to_json(&tally.effect)?, tally.count),
             )
         })

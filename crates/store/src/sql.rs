@@ -1,10 +1,10 @@
-//! The few shapes of query that the tables need.
+//! The few shapes of query that the tables need, in SQL that both back ends take.
 
 use portcullis_gate_core::Digest;
-use rusqlite::{Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::value::{Param, Params, Row, Value};
 use crate::{Result, Store, StoreError};
 
 impl Store {
@@ -14,37 +14,60 @@ impl Store {
 
     /// Runs a statement and counts the rows that it changed.
     pub(crate) fn change(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+        self.backend.run(sql, &params.values(), &mut |_| Ok(()))
     }
 
     pub(crate) fn exists(&self, sql: &str, params: impl Params) -> Result<bool> {
-        Ok(self.connection.prepare_cached(sql)?.exists(params)?)
+        Ok(self.one(sql, params, |_| Ok(()))?.is_some())
     }
 
+    /// The row of a statement that gives at most one.
     pub(crate) fn one<T>(
         &self,
         sql: &str,
         params: impl Params,
-        read: impl FnOnce(&Row<'_>) -> Result<T>,
+        read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
-        self.connection
-            .prepare_cached(sql)?
-            .query(params)?
-            .next()?
-            .map(read)
-            .transpose()
+        Ok(self.all(sql, params, read)?.pop())
     }
 
     pub(crate) fn all<T>(
         &self,
         sql: &str,
         params: impl Params,
-        read: impl FnMut(&Row<'_>) -> Result<T>,
+        mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.connection
-            .prepare_cached(sql)?
-            .query_and_then(params, read)?
-            .collect()
+        let mut rows = Vec::new();
+        self.backend.run(sql, &params.values(), &mut |row| {
+            read(row).map(|row| rows.push(row))
+        })?;
+        Ok(rows)
+    }
+
+    /// The rows of a statement for each of many keys, which it tests as `= ?1`. `rest` are its
+    /// other parameters. It costs one round trip.
+    pub(crate) fn for_keys<T>(
+        &self,
+        sql: &str,
+        keys: &[impl Param],
+        rest: impl Params,
+        mut read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        if !keys.is_empty() {
+            let keys: Vec<_> = keys.iter().map(Param::value).collect();
+            self.backend
+                .run_for_keys(sql, &keys, &rest.values(), &mut |row| {
+                    read(row).map(|row| rows.push(row))
+                })?;
+        }
+        Ok(rows)
+    }
+
+    /// Adds a whole row. Rows may travel together, so a failure can show at a later statement.
+    /// Within a transaction, an `on_conflict` that updates may meet each key only once.
+    pub(crate) fn insert(&self, table: &str, on_conflict: &str, row: impl Params) -> Result<()> {
+        self.backend.insert(table, on_conflict, row.values())
     }
 }
 
@@ -53,11 +76,10 @@ pub(crate) fn digest(row: &Row<'_>, column: usize) -> Result<Digest> {
 }
 
 pub(crate) fn from_json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<T> {
-    let text = row
-        .get_ref(column)?
-        .as_bytes()
-        .map_err(StoreError::damaged)?;
-    serde_json::from_slice(text).map_err(StoreError::damaged)
+    let Value::Text(text) = row.cell(column)? else {
+        return Err(StoreError::damaged("a record is not text"));
+    };
+    serde_json::from_str(&text).map_err(StoreError::damaged)
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {

@@ -38,7 +38,7 @@ enum Message {
 type Tell = Box<dyn Fn(Update) + Send>;
 
 pub fn run(console: Console) -> Result<(), ConsoleError> {
-    let _attendance = console.desk.home().attend()?;
+    let _attendance = console.desk.attend()?;
     let (key, operators) = (console.signer.public(), console.desk.home().operators()?);
     let known = operators.into_iter().find(|operator| operator.key == key);
     let operator = known.map_or_else(|| key.to_string(), |operator| operator.name);

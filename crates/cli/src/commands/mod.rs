@@ -6,6 +6,7 @@ mod cap;
 mod check;
 mod console;
 mod demo;
+mod fleet;
 mod holds;
 mod key;
 mod limits;
@@ -19,6 +20,7 @@ mod proxy;
 mod remote;
 mod serve;
 mod stop;
+mod store;
 mod tools;
 mod verify;
 
@@ -83,6 +85,12 @@ pub enum Command {
     Key(key::Command),
     /// Check an export against the log's published key. Needs no home, store or network
     Verify(verify::Args),
+    /// Back up and restore the store, or move it to PostgreSQL
+    #[command(subcommand)]
+    Store(store::Command),
+    /// Add and list the gates that share a PostgreSQL store
+    #[command(subcommand)]
+    Fleet(fleet::Command),
 }
 
 impl Command {
@@ -110,6 +118,8 @@ impl Command {
             Self::Log(command) => command.run(global),
             Self::Key(command) => command.run(global),
             Self::Verify(args) => args.run(global),
+            Self::Store(command) => command.run(global),
+            Self::Fleet(command) => command.run(global),
         }
     }
 }

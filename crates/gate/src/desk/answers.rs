@@ -2,8 +2,8 @@
 
 use portcullis_gate_core::hold::{GroundKind, HoldError, HoldEvent, HoldState};
 use portcullis_gate_core::text;
-use portcullis_receipt::Event;
 use portcullis_receipt::event::Approval;
+use portcullis_receipt::{Event, place};
 use portcullis_store::HoldRecord;
 
 use super::{Desk, Signer};
@@ -79,7 +79,11 @@ impl Ledger<'_> {
             .tx
             .hold(id)?
             .ok_or_else(|| GateError::NoSuchHold(id.into()))?;
-        let known = [&record.operators[..], &self.home.operators()?].concat();
+        let mut known = record.operators.clone();
+        // Another gate would not release a call for an operator that only this home knows.
+        if place::log(record.seq) == self.log {
+            known.extend(self.home.operators()?);
+        }
         let Some(operator) = recognise(signer.public(), &record.hold, &known) else {
             return Ok(Err(HoldError::NotAnApprover.into()));
         };

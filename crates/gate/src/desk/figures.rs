@@ -1,6 +1,7 @@
 //! Counts and running totals, for display.
 
 use portcullis_gate_core::{Call, Decimal, Limit, Subject};
+use portcullis_receipt::place;
 use portcullis_store::{Enforcer, Tally};
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use super::Desk;
 use crate::error::Result;
 use crate::ledger::{bodies, tally};
 use crate::policy::is_alive;
-use crate::trial::limit_key;
+use crate::trial::{limit_key, totals_owner};
 
 /// How many of a limit's totals are looked at.
 const MOST_COUNTERS: usize = 500;
@@ -27,8 +28,10 @@ impl Desk {
     /// entries may be about the same rule.
     pub fn tallies(&self) -> Result<(Vec<Tally>, u64)> {
         self.store.snapshot(|store| {
-            let size = store.head()?.map_or(0, |head| head.seq + 1);
-            let (covered, _) = store.checkpointed()?.unwrap_or_default();
+            let size = store.head(self.log())?.map_or(0, |head| head.seq + 1);
+            let (covered, _) = store
+                .checkpointed(self.log())?
+                .unwrap_or((place::of(self.log(), 0), 0));
             Ok((
                 [
                     store.tallies()?,
@@ -44,10 +47,15 @@ impl Desk {
     pub fn gauges(&self, policy: &str, limit: &Limit) -> Result<Vec<Gauge>> {
         let since = self.now()?.saturating_sub(limit.total.per);
         let mut gauges = Vec::new();
-        for (counter, seq) in
-            self.store
-                .counters(limit_key(policy, &limit.id, false), since, MOST_COUNTERS)?
-        {
+        for (counter, seq) in self.store.counters(
+            limit_key(
+                totals_owner(policy, self.store.is_fleet()),
+                &limit.id,
+                false,
+            ),
+            since,
+            MOST_COUNTERS,
+        )? {
             let call = if limit.for_each.is_empty() {
                 None
             } else {
@@ -84,13 +92,13 @@ impl Desk {
         }))
     }
 
-    /// Who enforces a policy now.
+    /// Who enforces a policy now, at this gate.
     pub fn enforcers(&self, policy: &str) -> Result<Vec<Enforcer>> {
         Ok(self
             .store
-            .enforcers(policy)?
+            .enforcers()?
             .into_iter()
-            .filter(is_alive)
+            .filter(|it| it.log == self.log() && it.path == policy && is_alive(it))
             .collect())
     }
 }

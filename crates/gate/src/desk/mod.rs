@@ -2,12 +2,15 @@
 
 mod answers;
 mod figures;
+mod fleet;
 mod signer;
 
+use std::fs::File;
 use std::sync::Arc;
 
 pub use answers::Answer;
 pub use figures::Gauge;
+pub use fleet::GateStatus;
 use portcullis_gate_core::{Digest, Millis};
 use portcullis_receipt::event::{Decision, Stop};
 use portcullis_receipt::{Event, LogKey, LogKeys};
@@ -44,6 +47,18 @@ impl Desk {
         &self.committer.home
     }
 
+    /// The number of the home's own log.
+    pub fn log(&self) -> u32 {
+        self.committer.log
+    }
+
+    /// Tells the gates that a console is open: this machine's until the file is dropped, and the
+    /// rest of its fleet until the desk is.
+    pub fn attend(&self) -> Result<File> {
+        self.store.attend()?;
+        self.home().attend()
+    }
+
     /// The store, for reading. Its generation also changes with this desk's own writes.
     pub fn store(&self) -> &Store {
         &self.store
@@ -51,7 +66,7 @@ impl Desk {
 
     /// The gate's time: the clock's, or the last receipt's if that is later.
     pub fn now(&self) -> Result<Millis> {
-        Ok((self.committer.clock)().max(self.store.head()?.map_or(0, |head| head.time)))
+        Ok((self.committer.clock)().max(self.store.head(self.log())?.map_or(0, |head| head.time)))
     }
 
     /// The arguments and facts of a decision, unless they have expired. They are checked against

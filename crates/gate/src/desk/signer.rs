@@ -9,7 +9,9 @@ use portcullis_receipt::Event;
 use super::Desk;
 use crate::GateError;
 use crate::error::Result;
-use crate::keyring::{FIRST_OPERATOR, create_key, read_key};
+use crate::home::keyring::{FIRST_OPERATOR, create_key, read_key};
+
+const MAX_NAME_LENGTH: usize = 200;
 
 /// The private key with which an operator answers.
 #[derive(Clone, Debug)]
@@ -42,12 +44,21 @@ impl Desk {
     /// The key of one of the home's operators; without a name, the one that the home started with.
     pub fn signer(&self, name: Option<&str>) -> Result<Signer> {
         let name = name.unwrap_or(FIRST_OPERATOR);
-        Signer::from_file(&self.home().operator_key_path(checked(name)?))
+        Signer::from_file(
+            &self
+                .home()
+                .operator_key_path(checked_name("an operator", name)?),
+        )
     }
 
     /// Makes a key in the home for a new operator.
     pub fn add_operator(&self, name: &str) -> Result<Operator> {
-        let key = create_key(&self.home().operator_key_path(checked(name)?))?.public();
+        let key = create_key(
+            &self
+                .home()
+                .operator_key_path(checked_name("an operator", name)?),
+        )?
+        .public();
         let operator = Operator {
             name: name.into(),
             key,
@@ -59,12 +70,13 @@ impl Desk {
     }
 }
 
-fn checked(name: &str) -> Result<&str> {
-    let plain = name.starts_with(char::is_alphanumeric)
+pub(super) fn checked_name<'a>(of: &str, name: &'a str) -> Result<&'a str> {
+    let plain = name.len() <= MAX_NAME_LENGTH
+        && name.starts_with(char::is_alphanumeric)
         && name
             .chars()
             .all(|c| c.is_alphanumeric() || "-_.@".contains(c));
-    plain.then_some(name).ok_or(GateError::Invalid(
-        "an operator's name has only letters, digits and `-_.@`".into(),
-    ))
+    plain.then_some(name).ok_or(GateError::Invalid(format!(
+        "{of}'s name has only letters, digits and `-_.@`, and at most {MAX_NAME_LENGTH} bytes"
+    )))
 }

@@ -12,7 +12,7 @@ use crate::error::Result;
 
 /// Every key change, and the earlier receipts that the chosen ones refer to, directly or not.
 pub(super) fn supporting(store: &Store, chosen: &Range<u64>) -> Result<BTreeSet<u64>> {
-    let mut support: BTreeSet<_> = store.log_keys()?.iter().map(|(seq, _)| *seq).collect();
+    let mut support: BTreeSet<_> = store.log_keys(0)?.iter().map(|(seq, _)| *seq).collect();
     if chosen.start == 0 {
         return Ok(support);
     }

@@ -11,20 +11,23 @@ use crate::ledger::Ledger;
 impl Ledger<'_> {
     /// Records a load, unless the policy's last load had the same result.
     pub fn record_load(&mut self, snapshot: &Snapshot, name: &str, pid: u32) -> Result<()> {
+        self.tx.lock_common()?;
         snapshot
             .settings
             .iter()
             .try_for_each(|path| self.tx.add_policy_file(path))?;
-        let enforcers = self.tx.enforcers(&snapshot.name)?;
+        let mut enforcers = self.tx.enforcers()?;
+        enforcers.retain(|enforcer| enforcer.log == self.log);
         for ended in enforcers.iter().filter(|enforcer| !is_alive(enforcer)) {
             self.tx.remove_enforcer(ended)?;
         }
         if pid != 0
-            || !enforcers
-                .iter()
-                .any(|enforcer| enforcer.pid == std::process::id())
+            || !enforcers.iter().any(|enforcer| {
+                enforcer.path == snapshot.name && enforcer.pid == std::process::id()
+            })
         {
             self.tx.add_enforcer(&Enforcer {
+                log: self.log,
                 path: snapshot.name.clone(),
                 name: name.into(),
                 pid,
@@ -32,8 +35,7 @@ impl Ledger<'_> {
         }
         if self
             .tx
-            .policy_loads(&snapshot.name, 1)?
-            .first()
+            .latest_load(self.log, &snapshot.name)?
             .is_some_and(|last| last.load == snapshot.load)
         {
             return Ok(());

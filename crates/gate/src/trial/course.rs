@@ -58,7 +58,8 @@ impl Trial {
             verdict.effect = Effect::Allow;
             return Ok(Course::Run(None));
         }
-        if let Some(record) = ledger.tx.latest_hold(self.binding)?
+        if (verdict.effect == Effect::Hold || ledger.tx.may_be_held(self.binding))
+            && let Some(record) = ledger.tx.latest_hold(self.binding)?
             && let Some(course) = self.follow(ledger, record, verdict)?
         {
             return Ok(course);
@@ -84,7 +85,7 @@ impl Trial {
                     .map(|policy| &policy.operators[..])
                     .unwrap_or_default();
                 if !ledger
-                    .releasable(&record, self.binding, listed)?
+                    .releasable(&record, self.binding, listed, &self.gate.secret)?
                     .is_some_and(|hold| hold.covers(&verdict.grounds))
                 {
                     return Ok(None);

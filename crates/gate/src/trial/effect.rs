@@ -7,6 +7,7 @@ use portcullis_store::HoldRecord;
 
 use super::Trial;
 use super::course::Course;
+use crate::approvals::seal;
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::{
@@ -47,7 +48,7 @@ impl Trial {
                 if hold.state == HoldState::Delegated {
                     self.charge(ledger, receipt.seq)?;
                 }
-                let record = self.new_record(hold, receipt, ledger.now);
+                let record = self.new_record(hold, receipt, ledger)?;
                 ledger.tx.add_hold(&record)?;
                 let notice = notice(Some(&record));
                 Ok(self.held(notice, record))
@@ -70,15 +71,8 @@ impl Trial {
     }
 
     fn charge(&self, ledger: &Ledger<'_>, seq: u64) -> Result<()> {
-        for charge in self
-            .assessment
-            .charges
-            .iter()
-            .filter(|_| !self.facts.standing.paid)
-        {
-            ledger
-                .tx
-                .charge(self.counter(charge), &charge.amount, ledger.now, seq)?;
+        for (charge, counter) in self.charges().filter(|_| !self.facts.standing.paid) {
+            ledger.tx.charge(counter, &charge.amount, ledger.now, seq)?;
         }
         if let Some(key) = &self.proposal.outcome_key {
             ledger.tx.await_outcome(Digest::of(key), seq)?;
@@ -86,22 +80,27 @@ impl Trial {
         Ok(())
     }
 
-    fn new_record(&self, hold: Hold, receipt: Cited, now: Millis) -> HoldRecord {
-        HoldRecord {
+    fn new_record(&self, hold: Hold, receipt: Cited, ledger: &Ledger<'_>) -> Result<HoldRecord> {
+        let mut operators = self
+            .policy()
+            .map(|policy| policy.operators.clone())
+            .unwrap_or_default();
+        if self.gate.is_fleet {
+            operators.extend(ledger.home.operators()?);
+        }
+        Ok(HoldRecord {
             id: receipt.id.short(),
             seq: receipt.seq,
             receipt: receipt.id,
+            seal: Some(seal(&self.gate.secret, receipt.id)),
             binding: self.binding,
             hold,
-            operators: self
-                .policy()
-                .map(|policy| policy.operators.clone())
-                .unwrap_or_default(),
+            operators,
             answers: Vec::new(),
             notes: Vec::new(),
             denial_told: false,
-            retained_until: now.saturating_add(self.snapshot.retention()),
-        }
+            retained_until: ledger.now.saturating_add(self.snapshot.retention()),
+        })
     }
 
     fn permit(

@@ -11,7 +11,7 @@ use portcullis_capability::{Chain, Link, Refusal};
 use portcullis_gate_core::{Digest, Policy, json};
 use portcullis_judge::{Assessment, Charge, Facts, Standing, Verdict};
 use portcullis_receipt::event::HoldId;
-use portcullis_store::Counter;
+use portcullis_store::{Counter, Needs};
 
 use crate::error::Result;
 use crate::gate::Shared;
@@ -27,6 +27,8 @@ pub(crate) struct Trial {
     assessment: Assessment,
     facts: Facts,
     binding: Digest,
+    /// The total of each of the assessment's charges.
+    counters: Vec<Counter>,
     /// The hold that the caller has been waiting on.
     awaited: Option<HoldId>,
 }
@@ -41,7 +43,13 @@ impl Trial {
         awaited: Option<HoldId>,
     ) -> Self {
         let binding = binding(&gate.secret, &proposal, chain.as_deref(), &assessment);
+        let counters = assessment
+            .charges
+            .iter()
+            .map(|charge| counter(&gate, &snapshot, charge))
+            .collect();
         Self {
+            counters,
             gate,
             snapshot,
             proposal,
@@ -50,6 +58,27 @@ impl Trial {
             facts,
             binding,
             awaited,
+        }
+    }
+
+    /// What its transaction must lock, and can read ahead.
+    pub fn needs(&self) -> Needs {
+        let possession = self
+            .proposal
+            .capability
+            .as_ref()
+            .and_then(|presented| presented.possession.as_ref());
+        let nonce = possession
+            .zip(self.chain.as_ref())
+            .map(|(proof, chain)| proof.replay_key(chain));
+        Needs {
+            counters: self.counters.clone(),
+            keys: nonce
+                .into_iter()
+                .chain(self.proposal.outcome_key.as_ref().map(Digest::of))
+                .collect(),
+            bindings: vec![self.binding],
+            releases: Vec::new(),
         }
     }
 
@@ -94,45 +123,60 @@ impl Trial {
         let mut standing = Standing {
             now: ledger.now,
             stopped: ledger.tx.is_stopped(&call.agent)?,
+            revoked: ledger.tx.revoked(self.links().iter().map(|link| link.id))?,
             paid: self.proposal.continuation.is_some(),
             ..Standing::default()
         };
         for link in self.links() {
             standing.stopped |= ledger.tx.is_stopped(&link.terms.agent)?;
-            standing
-                .revoked
-                .extend(ledger.tx.is_revoked(link.id)?.then_some(link.id));
         }
         if let Some(tool) = self.proposal.definition.tool()
             && !ledger.sight(call.server.as_deref().unwrap_or_default(), tool)?
         {
             standing.changed_definition = Some(tool.digest());
         }
-        for charge in &self.assessment.charges {
-            standing.used.push(ledger.tx.used(
-                self.counter(charge),
-                ledger.now.saturating_sub(charge.total.per),
-            )?);
+        for (charge, counter) in self.charges() {
+            standing.used.push(
+                ledger
+                    .tx
+                    .used(counter, ledger.now.saturating_sub(charge.total.per))?,
+            );
         }
         Ok(standing)
     }
 
-    fn counter(&self, charge: &Charge) -> Counter {
-        let owner = charge
-            .link
-            .map_or_else(|| self.snapshot.name.clone(), |link| link.to_string());
-        let parts: Vec<_> = [&self.gate.secret[..]]
-            .into_iter()
-            .chain(charge.part.iter().map(String::as_bytes))
-            .collect();
-        Counter {
-            limit: limit_key(&owner, &charge.id, charge.is_repeat),
-            part: Digest::of_parts(&parts),
-        }
+    fn charges(&self) -> impl Iterator<Item = (&Charge, Counter)> {
+        self.assessment
+            .charges
+            .iter()
+            .zip(self.counters.iter().copied())
     }
 }
 
-/// Names a limit's totals: they belong to a policy's path or a link, and so survive reloads.
+fn counter(gate: &Shared, snapshot: &Snapshot, charge: &Charge) -> Counter {
+    let link = charge.link.map(|link| link.to_string());
+    let owner = link
+        .as_deref()
+        .unwrap_or(totals_owner(&snapshot.name, gate.is_fleet));
+    let parts: Vec<_> = [&gate.secret[..]]
+        .into_iter()
+        .chain(charge.part.iter().map(String::as_bytes))
+        .collect();
+    Counter {
+        limit: limit_key(owner, &charge.id, charge.is_repeat),
+        part: Digest::of_parts(&parts),
+    }
+}
+
+/// The owner of the totals of every policy in a fleet.
+pub(crate) const FLEET: &str = "";
+
+/// A fleet's gates may keep one policy at different paths, and must still share its totals.
+pub(crate) fn totals_owner(policy: &str, is_fleet: bool) -> &str {
+    if is_fleet { FLEET } else { policy }
+}
+
+/// Names a limit's totals: they belong to a policy's path, the fleet or a link, and so survive reloads.
 pub(crate) fn limit_key(owner: &str, id: &str, is_repeat: bool) -> Digest {
     Digest::of_parts(&[owner.as_bytes(), id.as_bytes(), &[is_repeat.into()]])
 }

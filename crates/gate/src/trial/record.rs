@@ -10,8 +10,9 @@ use portcullis_store::{Kept, StoreError};
 use super::Trial;
 use super::course::Course;
 use crate::error::Result;
+use crate::home::keyring;
 use crate::ledger::Ledger;
-use crate::{Cited, Private, keyring};
+use crate::{Cited, Private};
 
 /// The longest reason in a receipt, in bytes.
 const MAX_REASON_LENGTH: usize = 2000;

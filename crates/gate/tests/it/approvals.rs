@@ -9,7 +9,7 @@ use portcullis_gate_core::Call;
 use portcullis_gate_core::hold::HoldState;
 use portcullis_receipt::Event;
 use portcullis_receipt::event::{HoldStep, Outcome, Status};
-use portcullis_store::{Store, StoreError};
+use portcullis_store::{HoldRecord, StoreError};
 use serde_json::json;
 
 use crate::rig::{Expect, HOLD_ALL, Rig, runs};
@@ -152,22 +152,50 @@ fn writing_to_the_database_forges_no_approval() {
     let rig = Rig::new(HOLD_ALL);
     let (small, large) = (rig.pay(1).held().id, rig.pay(5000).held());
     rig.approve(&small);
-    let forge = "UPDATE holds SET state = 'approved', record = json_set(record, '$.hold.state', 'approved',
-                 '$.answers', json((SELECT record -> '$.answers' FROM holds WHERE id = ?1))) WHERE id = ?2";
-    assert_eq!(
-        rig.database().execute(forge, [&small, &large.id]).unwrap(),
-        1
-    );
+    let mut forged = rig.desk.hold(&large.id).unwrap();
+    forged.hold.state = HoldState::Approved;
+    forged.answers = rig.desk.hold(&small).unwrap().answers;
+    let mut store = rig.store();
+    let tx = store.begin(0, &Default::default()).unwrap();
+    tx.update_hold(&forged).unwrap();
+    tx.commit().unwrap();
     rig.gate.wait(large, Duration::ZERO).held();
+}
+
+#[test]
+fn an_approval_of_a_forged_card_releases_nothing() {
+    let rig = Rig::new(HOLD_ALL);
+    let [small, large] = [1, 5000].map(|amount| rig.desk.hold(&rig.pay(amount).held().id).unwrap());
+    // The small payment's card, made to carry the large one's binding.
+    let (shown, wanted) = (small.binding.to_string(), large.binding.to_string());
+    let mut database = rig.database();
+    database
+        .edit_receipts("bytes", &shown, &wanted, &format!("seq = {}", small.seq))
+        .unwrap();
+    let receipt = rig.desk.store().receipt(small.seq).unwrap().unwrap().id();
+    let forged = HoldRecord {
+        id: receipt.short(),
+        receipt,
+        binding: large.binding,
+        ..small
+    };
+    database.execute("DELETE FROM holds").unwrap();
+    let mut store = rig.store();
+    let tx = store.begin(0, &Default::default()).unwrap();
+    tx.add_hold(&forged).unwrap();
+    tx.commit().unwrap();
+
+    rig.approve(&forged.id);
+    assert_ne!(rig.pay(5000).held().id, forged.id);
 }
 
 #[test]
 fn swapping_the_kept_arguments_gets_nothing_approved() {
     let rig = Rig::new(HOLD_ALL);
     let id = rig.pay(5000).held().id;
-    let swap =
-        "UPDATE receipts SET kept = CAST(replace(CAST(kept AS TEXT), ':5000', ':5') AS BLOB)";
-    rig.database().execute(swap, ()).unwrap();
+    rig.database()
+        .edit_receipts("kept", ":5000", ":5", "true")
+        .unwrap();
     let refusal = rig
         .desk
         .answer(&id, Answer::Approve, None, &rig.desk.signer(None).unwrap())
@@ -186,8 +214,8 @@ fn the_store_itself_refuses_to_finalize_a_held_call() {
         binding: rig.desk.hold(&held.id).unwrap().binding,
     });
 
-    let mut store = Store::open(&rig.desk.home().store_path()).unwrap();
-    let tx = store.begin().unwrap();
+    let mut store = rig.store();
+    let tx = store.begin(0, &Default::default()).unwrap();
     for event in [
         Event::Outcome(Outcome {
             of: seq,

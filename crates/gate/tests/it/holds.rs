@@ -208,3 +208,19 @@ fn a_held_action_gives_its_rule_s_reason_alone() {
         "Outside the scratch folder (write /other/a)"
     );
 }
+
+#[test]
+fn a_wait_that_cannot_read_its_hold_denies_once() {
+    let rig = Rig::new(HOLD_ALL);
+    let held = rig.pay(1).held();
+    let before = rig.events().len();
+    std::fs::write(rig.path("home/config.toml"), "not a configuration").unwrap();
+    let denial = rig
+        .gate
+        .wait(held, Duration::from_secs(60))
+        .denied("could not be read");
+    assert_eq!(
+        (denial.cause, rig.events().len()),
+        (Cause::Fault, before + 1)
+    );
+}

@@ -44,15 +44,12 @@ fn a_call_whose_receipt_cannot_be_written_is_denied_and_not_charged() {
     let rig = Rig::new(&format!(
         "{ALLOW_ALL}\nlimit = [{{ id = 'one', tool = 'pay', max = 1, per = '1h' }}]"
     ));
-    let database = rig.database();
+    let mut database = rig.database();
     for table in ["receipts", "charges"] {
-        let fail = format!(
-            "CREATE TRIGGER fault BEFORE INSERT ON {table} BEGIN SELECT raise(FAIL, 'disk is full'); END"
-        );
-        database.execute(&fail, ()).unwrap();
+        database.break_table(table).unwrap();
         let denial = rig.pay(5).denied("could not be committed");
         assert_eq!((denial.cause, denial.notice.receipt), (Cause::Fault, None));
-        database.execute("DROP TRIGGER fault", ()).unwrap();
+        database.mend_table(table).unwrap();
     }
     runs(rig.pay(5));
     assert!(matches!(
@@ -64,9 +61,9 @@ fn a_call_whose_receipt_cannot_be_written_is_denied_and_not_charged() {
 #[test]
 fn a_store_that_stays_locked_denies_and_then_recovers() {
     let rig = Rig::new(ALLOW_ALL);
-    let database = rig.database();
-    database.execute("BEGIN IMMEDIATE", ()).unwrap();
-    rig.pay(5).denied("locked");
+    let mut database = rig.database();
+    database.lock().unwrap();
+    rig.pay(5).denied("could not be committed");
     drop(database);
     runs(rig.pay(5));
 }
@@ -106,6 +103,7 @@ fn a_panic_while_committing_denies_and_spoils_nothing() {
 fn gates_that_start_together_on_a_fresh_home_write_one_chain() {
     let folder = tempfile::tempdir().unwrap();
     let home = Home::at(folder.path().join("home")).unwrap();
+    test_store::prepare(home.path()).unwrap();
     let work = || {
         let policy = PolicyFile::fixed("all", None, &format!("version = 1\n{ALLOW_ALL}"));
         let gate = Gate::open(home.clone(), policy, GateOptions::new("test")).unwrap();
@@ -135,7 +133,7 @@ fn gates_that_start_together_on_a_fresh_home_write_one_chain() {
 
 #[test]
 fn no_receipt_holds_a_value_and_the_home_is_private() {
-    let rig = Rig::new(
+    let rig = Rig::on_sqlite(
         "rule = [{ id = 'known', effect = 'allow', tool = 'login', only_args = ['user'], args.user.one_of = ['a', 'b'] }]",
     );
     rig.call("login", json!({ "user": "hunter2", "hunter3": 1 }))
@@ -214,16 +212,14 @@ fn values_outlast_their_retention_only_until_their_hold_ends() {
 
 #[test]
 fn erased_values_leave_the_files_once_a_reader_is_done() {
-    let rig = Rig::new(&format!("keep_values_for = '1m'\n{ALLOW_ALL}"));
+    let rig = Rig::on_sqlite(&format!("keep_values_for = '1m'\n{ALLOW_ALL}"));
     runs(rig.pay("hunter2"));
-    let reader = rig.database();
-    reader.execute_batch("BEGIN").unwrap();
-    reader
-        .query_row("SELECT count(*) FROM receipts", (), |_| Ok(()))
-        .unwrap();
+    let mut reader = rig.database();
+    reader.execute("BEGIN").unwrap();
+    reader.number("SELECT count(*) FROM receipts").unwrap();
     rig.advance(2 * MINUTE);
     runs(rig.pay(1));
-    reader.execute_batch("COMMIT").unwrap();
+    reader.execute("COMMIT").unwrap();
     runs(rig.pay(2));
 
     for file in ["home/portcullis.db", "home/portcullis.db-wal"] {
@@ -270,14 +266,16 @@ fn a_damaged_key_or_a_lost_store_is_never_replaced() {
             .decide(Proposal::new(Call::tool("pay", json!({}))))
     };
     let (log, saved) = (rig.path("home/keys/log.key"), rig.path("saved.key"));
+    let gate = rig.reopen();
     fs::rename(&log, &saved).unwrap();
-    decide().denied("log.key");
+    gate.decide(Proposal::new(Call::tool("pay", json!({}))))
+        .denied("log.key");
     fs::copy(rig.path("home/keys/issuer.key"), &log).unwrap();
     decide().denied("is damaged");
     fs::rename(&saved, &log).unwrap();
     runs(decide());
 
-    rig.database().execute("DELETE FROM receipts", ()).unwrap();
+    rig.database().execute("DELETE FROM receipts").unwrap();
     rig.pay(1).denied("no receipts");
 }
 
@@ -285,8 +283,12 @@ fn a_damaged_key_or_a_lost_store_is_never_replaced() {
 fn the_gate_signs_nothing_on_top_of_an_edit() {
     let rig = Rig::new(ALLOW_ALL);
     (0..3).for_each(|amount| runs(rig.pay(amount)));
-    let edit = "UPDATE receipts SET bytes = CAST(replace(CAST(bytes AS TEXT), 'allow', 'deny') AS BLOB) WHERE seq = ?";
-    rig.database().execute(edit, [3]).unwrap();
+    let edit = |which| {
+        rig.database()
+            .edit_receipts("bytes", "allow", "deny", which)
+            .unwrap()
+    };
+    edit("seq = 3");
     assert!(
         rig.desk
             .checkpoint()
@@ -294,8 +296,47 @@ fn the_gate_signs_nothing_on_top_of_an_edit() {
             .to_string()
             .contains("changed or removed")
     );
-    rig.database().execute(edit, [4]).unwrap();
+    edit("seq = 4");
     rig.reopen()
         .decide(Proposal::new(Call::tool("pay", json!({}))))
         .denied("not signed by the log's key");
+}
+
+#[test]
+fn a_running_gate_signs_nothing_on_a_log_that_went_back() {
+    let rig = Rig::new(ALLOW_ALL);
+    (0..3).for_each(|amount| runs(rig.pay(amount)));
+    rig.database()
+        .execute("DELETE FROM receipts WHERE seq > 2")
+        .unwrap();
+    rig.pay(1).denied("has lost receipts");
+}
+
+#[test]
+fn odd_and_long_names_fail_nobody_s_commit() {
+    let rig = Rig::new(HOLD_ALL);
+    let ask = |agent: &str| {
+        rig.gate.decide(Proposal::new(Call {
+            agent: agent.into(),
+            ..Call::tool("pay", json!({}))
+        }))
+    };
+    let signer = rig.desk.signer(None).unwrap();
+    rig.desk.set_stopped(Some("a\0b"), true, &signer).unwrap();
+    ask("a\0b").denied("emergency stop");
+    ask("a\0c").held();
+
+    let name: String = (0..200)
+        .map(|n| portcullis_gate_core::Digest::of([n]).to_string())
+        .collect();
+    rig.set_policy(&format!(
+        "rule = [{{ id = '{name}', effect = 'allow', tool = '*' }}]"
+    ));
+    let tool =
+        portcullis_schema::Tool::parse(&json!({ "name": name, "inputSchema": {} }).to_string());
+    rig.gate
+        .sight(None, vec![tool.ok().unwrap().into()])
+        .unwrap();
+    assert!(rig.pay(1).notice().receipt.is_some());
+    rig.desk.checkpoint().unwrap();
 }

@@ -9,6 +9,7 @@
 
 mod approvals;
 mod capabilities;
+mod fleet;
 mod guard;
 mod holds;
 mod limits;
@@ -17,3 +18,4 @@ mod paths;
 mod pins;
 mod reload;
 mod rig;
+mod transfer;

@@ -1,7 +1,7 @@
 //! A gate and a desk on a temporary home, with a clock that tests move.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -10,9 +10,11 @@ use portcullis_gate::{
     Proposal,
 };
 use portcullis_gate_core::{Call, Effect, Millis};
-use portcullis_receipt::Event;
+use portcullis_receipt::{Event, place};
+use portcullis_store::Store;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use test_store::Database;
 
 pub const MINUTE: Millis = 60_000;
 pub const ALLOW_ALL: &str = "rule = [{ id = 'all', effect = 'allow', tool = '*' }]";
@@ -28,6 +30,23 @@ pub struct Rig {
 impl Rig {
     /// `policy` is all of a policy but its version line.
     pub fn new(policy: &str) -> Self {
+        Self::with(policy, |home| test_store::prepare(home).unwrap())
+    }
+
+    /// For what only the file does.
+    pub fn on_sqlite(policy: &str) -> Self {
+        Self::with(policy, |_| ())
+    }
+
+    /// Another gate of this one's fleet, with its own clock and its own copy of the policy.
+    pub fn add_gate(&self, name: &str) -> Self {
+        let policy = fs::read_to_string(self.path("conf/policy.toml")).unwrap();
+        Self::with(policy.strip_prefix("version = 1\n").unwrap(), |home| {
+            drop(self.desk.add_gate(name, home).unwrap())
+        })
+    }
+
+    fn with(policy: &str, make_home: impl FnOnce(&Path)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let time = Arc::new(AtomicI64::new(1_800_000_000_000));
         let root = folder.path().canonicalize().unwrap();
@@ -37,6 +56,7 @@ impl Rig {
             format!("version = 1\n{policy}"),
         )
         .unwrap();
+        make_home(&root.join("home"));
         let desk = Desk::with_clock(Home::at(root.join("home")).unwrap(), clock(&time)).unwrap();
         Self {
             gate: open(root, &time),
@@ -90,16 +110,32 @@ impl Rig {
         self.gate.flush().unwrap();
         self.desk
             .store()
-            .receipts(0..1 << 40)
+            .receipts(place::all(self.desk.log()))
             .unwrap()
             .iter()
             .map(|receipt| receipt.body().unwrap().event)
             .collect()
     }
 
-    /// The store, as someone who can only write to its file has it.
-    pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.desk.home().store_path()).unwrap()
+    /// The store, as someone who can only write to it has it.
+    pub fn database(&self) -> Database {
+        let home = self.desk.home();
+        Database::of(home.path(), home.store_url().unwrap().as_deref()).unwrap()
+    }
+
+    pub fn store(&self) -> Store {
+        let home = self.desk.home();
+        home.store_url()
+            .unwrap()
+            .map_or_else(
+                || Store::open(&home.store_path()),
+                |url| Store::connect(&url),
+            )
+            .unwrap()
+    }
+
+    pub fn clock(&self) -> Clock {
+        clock(&self.time)
     }
 }
 

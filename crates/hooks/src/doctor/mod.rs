@@ -84,7 +84,7 @@ fn custody(home: &Home, folders: &Folders) -> (State, String) {
             format!("its home, {shown}, belongs to another OS user than the agents' own"),
         );
     }
-    if let Some(Err(error)) = home.store_path().exists().then(|| Desk::open(home.clone())) {
+    if let Some(Err(error)) = home.has_store().then(|| Desk::open(home.clone())) {
         return (
             State::Faulty,
             format!("its home cannot be used, so every call is denied: {error}"),

@@ -40,7 +40,7 @@ impl<'a> Enforcer<'a> {
 
     /// A hold goes to an open console, else to the host's prompt if `host_asks`, else back to the agent.
     pub fn decide(self, request: Request, host_asks: bool, deadline: &Deadline) -> Answer {
-        let attended = self.gate.home().is_attended();
+        let attended = self.gate.is_attended();
         let proposal = Proposal {
             may_delegate: host_asks && !attended,
             outcome_key: Some(request.key),
@@ -66,7 +66,7 @@ impl<'a> Enforcer<'a> {
         deadline.reset(self.hook.hold_wait.saturating_add(DEADLINE));
         let started = Instant::now();
         while let Some(left) = self.hook.hold_wait.checked_sub(started.elapsed())
-            && self.gate.home().is_attended()
+            && self.gate.is_attended()
         {
             match self.gate.wait(held, left.min(CONSOLE_CHECK)) {
                 Decision::Hold(still) => held = still,

@@ -105,7 +105,7 @@ impl Project {
 
     pub fn key(&self) -> PublicKey {
         let desk = Desk::open(self.home.clone()).unwrap();
-        desk.store().log_keys().unwrap()[0].1.receipt
+        desk.store().log_keys(0).unwrap()[0].1.receipt
     }
 
     pub fn receipt_line(&self, id: Digest) -> String {

@@ -61,10 +61,8 @@ pub async fn health(service: &Arc<Service>) -> Result<Health, Rejection> {
 
 fn examine(Service { gate, probe, .. }: &Service) -> Health {
     let has_failed = lock(&probe.failed_at).is_some_and(|at| at.elapsed() < FAILURE_MEMORY);
-    // No hold has an empty id: this takes the write lock, reads the log's head and changes nothing.
-    let is_writable = gate.cancel("").is_ok();
     Health {
         policy: gate.policy().policy.is_ok(),
-        store: is_writable && !has_failed && gate.home().store_path().is_file(),
+        store: gate.can_commit() && !has_failed,
     }
 }

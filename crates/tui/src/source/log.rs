@@ -23,7 +23,7 @@ const LONGEST_OUTCOME: usize = 256;
 pub(super) const STRIDE: u64 = 200;
 
 pub(super) fn size(desk: &Desk) -> Result<u64> {
-    Ok(desk.store().head()?.map_or(0, |head| head.seq + 1))
+    Ok(desk.store().head(0)?.map_or(0, |head| head.seq + 1))
 }
 
 pub(super) fn page(desk: &Desk, Query { range, filter }: &Query) -> Result<Vec<Row>> {
@@ -115,7 +115,7 @@ pub(super) fn detail(desk: &Desk, policies: &Policies, seq: u64) -> Result<Detai
 
 fn fault(desk: &Desk, seq: u64, receipt: &Receipt, body: &Body) -> Result<Option<&'static str>> {
     let store = desk.store();
-    let keys = store.log_keys()?;
+    let keys = store.log_keys(0)?;
     // A rotation is the last receipt that the old key signs.
     let signer = keys
         .iter()

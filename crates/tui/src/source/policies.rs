@@ -176,6 +176,7 @@ impl Entry {
             return;
         }
         let reload = LoadRecord {
+            log: 0,
             time: desk.now().unwrap_or_default(),
             load: current.load.clone(),
         };

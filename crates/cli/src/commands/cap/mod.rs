@@ -107,7 +107,7 @@ pub struct Known {
 impl Known {
     /// A home is asked if there is one, and none is made.
     pub fn of(chain: &Chain, global: &Global) -> Result<Self> {
-        if !global.home()?.store_path().exists() {
+        if !global.home()?.has_store() {
             return Ok(Self {
                 now: system_clock()(),
                 revoked: Vec::new(),

@@ -105,7 +105,7 @@ fn numbered(store: &Store, seq: u64) -> Result<Receipt> {
 
 fn size(store: &Store) -> Result<u64> {
     Ok(store
-        .head()
+        .head(0)
         .into_diagnostic()?
         .map_or(0, |head| head.seq + 1))
 }

@@ -73,7 +73,7 @@ fn a_store_that_is_locked_or_damaged_blocks() {
     for_every_host(|agent| {
         let path = agent.desk().home().store_path();
         let mut store = Store::open(&path).unwrap();
-        let lock = store.begin().unwrap();
+        let lock = store.begin(0, &Default::default()).unwrap();
         assert_work_is_blocked(&agent, "could not clear it");
         drop(lock);
         drop(store);
@@ -116,5 +116,5 @@ fn receipts_outlast_hooks_that_leave_the_store_open() {
         assert!(fs::metadata(&write_ahead).map_or(0, |file| file.len()) < 300_000);
     }
     // Before them come the log's key and the policy's load.
-    assert_eq!(agent.desk().store().head().unwrap().unwrap().seq, 31);
+    assert_eq!(agent.desk().store().head(0).unwrap().unwrap().seq, 31);
 }

@@ -118,5 +118,8 @@ impl Courier {
 }
 
 fn size(desk: &Desk) -> Result<u64, GateError> {
-    Ok(desk.store().head()?.map_or(0, |head| head.seq + 1))
+    Ok(desk
+        .store()
+        .head(desk.log())?
+        .map_or(0, |head| head.seq + 1))
 }

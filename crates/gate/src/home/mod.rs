@@ -1,12 +1,24 @@
 //! The folder that all of a machine's gates, hooks and consoles share.
 
-use std::fs::{DirBuilder, File, OpenOptions, Permissions, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+mod config;
+pub(crate) mod files;
+pub(crate) mod keyring;
+mod transfer;
+
+use std::fs::{File, OpenOptions, Permissions, TryLockError};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use config::CONFIG_FILE;
+pub(crate) use config::MEMBER_FILE;
+pub(crate) use keyring::LOG_KEY_FILES;
 use portcullis_store::Store;
+pub use transfer::Backup;
 
 use crate::error::{GateError, Result};
+
+const STORE_FILE: &str = "portcullis.db";
+const CONSOLE_LOCK_FILE: &str = "console.lock";
 
 /// Where the store and the keys are. Naming it creates nothing.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -43,9 +55,9 @@ impl Home {
         &self.path
     }
 
-    /// The SQLite file.
+    /// The SQLite file, which is the store unless [`Home::store_url`] names another.
     pub fn store_path(&self) -> PathBuf {
-        self.path.join("portcullis.db")
+        self.path.join(STORE_FILE)
     }
 
     pub(crate) fn keys_path(&self) -> PathBuf {
@@ -54,27 +66,32 @@ impl Home {
 
     /// A new connection to the store. The folder is made, for its owner only, on first use.
     pub(crate) fn connect(&self) -> Result<Store> {
+        let url = self.store_url()?;
         let operators = self.keys_path().join("operators");
         if !operators.is_dir() {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&operators)
-                .map_err(GateError::file(&operators))?;
+            files::make_folder(&operators)?;
             // The folder may have been there before, open to others. One that holds more is not ours to close.
+            let ours = 1 + usize::from(self.path.join(CONFIG_FILE).exists());
             if self
                 .path
                 .read_dir()
-                .is_ok_and(|entries| entries.count() == 1)
+                .is_ok_and(|entries| entries.count() == ours)
             {
                 std::fs::set_permissions(&self.path, Permissions::from_mode(0o700))
                     .map_err(GateError::file(&self.path))?;
             }
         }
-        Ok(Store::open(&self.store_path())?)
+        match url {
+            Some(url) => Ok(Store::connect(&url)?),
+            None if self.log()? != 0 => Err(GateError::Invalid(format!(
+                "{} is a gate of a fleet, and needs the fleet's `store` in its {CONFIG_FILE}",
+                self.path.display()
+            ))),
+            None => Ok(Store::open(&self.store_path())?),
+        }
     }
 
-    /// Tells other processes that a console is open, until the file is dropped.
+    /// Tells this machine's other processes that a console is open, until the file is dropped.
     pub fn attend(&self) -> Result<File> {
         let file = self.attendance()?;
         file.lock_shared().map_err(GateError::file(&self.path))?;
@@ -91,7 +108,7 @@ impl Home {
     }
 
     fn attendance(&self) -> Result<File> {
-        let path = self.path.join("console.lock");
+        let path = self.path.join(CONSOLE_LOCK_FILE);
         OpenOptions::new()
             .append(true)
             .create(true)

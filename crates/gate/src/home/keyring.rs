@@ -1,7 +1,6 @@
 //! The key files of a home. They are made once, and never replaced silently.
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use portcullis_gate_core::Digest;
@@ -10,10 +9,14 @@ use portcullis_gate_core::signing::{PublicKey, SecretKey};
 use portcullis_receipt::{LogKey, LogKeys};
 use serde::{Deserialize, Serialize};
 
-use crate::Home;
+use super::Home;
+use super::files::write_new;
 use crate::error::{GateError, Result};
 
 const FORMAT_VERSION: u32 = 1;
+
+/// The next key of the log, and its present one.
+pub(crate) const LOG_KEY_FILES: [&str; 2] = ["log-next.key", "log.key"];
 
 /// The operator that a new home starts with.
 pub(crate) const FIRST_OPERATOR: &str = "operator";
@@ -46,26 +49,13 @@ pub(crate) fn read_key(path: &Path) -> Result<SecretKey> {
 /// Makes a key that is on disk whole, for its owner only, or not at all. It replaces no file.
 pub(crate) fn create_key(path: &Path) -> Result<SecretKey> {
     let key = SecretKey::from_seed(&random()?);
-    let write = || {
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        serde_json::to_writer(
-            &mut file,
-            &KeyFile {
-                version: FORMAT_VERSION,
-                seed: Digest(*key.seed()),
-                public: key.public(),
-            },
-        )?;
-        file.write_all(b"\n")?;
-        file.as_file().sync_all()?;
-        file.persist_noclobber(path)?;
-        File::open(folder)?.sync_all()
+    let file = KeyFile {
+        version: FORMAT_VERSION,
+        seed: Digest(*key.seed()),
+        public: key.public(),
     };
-    write().map_err(GateError::file(path))?;
+    let text = serde_json::to_string(&file).map_err(|_| GateError::BadKey(path.into()))?;
+    write_new(path, format!("{text}\n").as_bytes())?;
     Ok(key)
 }
 
@@ -113,9 +103,18 @@ impl Home {
         self.keys_path().join(format!("{name}.key"))
     }
 
+    pub(crate) fn has_log_key(&self) -> bool {
+        self.log_key_paths().iter().any(|path| path.exists())
+    }
+
+    fn log_key_paths(&self) -> [PathBuf; 2] {
+        LOG_KEY_FILES.map(|file| self.keys_path().join(file))
+    }
+
     /// Makes the keys of a home whose log is empty. The caller holds the store's write lock.
     pub(crate) fn create_keys(&self) -> Result<LogKeys> {
-        if self.key_path("log").exists() {
+        let [_, current] = self.log_key_paths();
+        if current.exists() || self.log()? != 0 {
             return Err(GateError::LostLog(self.path().into()));
         }
         let others = ["digest", "issuer", "prover"].map(|name| self.key_path(name));
@@ -132,7 +131,7 @@ impl Home {
     /// Writes the log's next key beside the current one. Whether a crash comes before or after the
     /// receipt that brings it in is committed, the key that the log needs is on disk.
     pub(crate) fn stage_log_keys(&self) -> Result<LogKeys> {
-        let staged = self.key_path("log-next");
+        let [staged, _] = self.log_key_paths();
         if staged.exists() {
             fs::remove_file(&staged).map_err(GateError::file(&staged))?;
         }
@@ -141,7 +140,7 @@ impl Home {
 
     /// The private half of the log's committed key. The caller holds the store's write lock.
     pub(crate) fn log_keys(&self, public: &LogKey) -> Result<LogKeys> {
-        let (staged, current) = (self.key_path("log-next"), self.key_path("log"));
+        let [staged, current] = self.log_key_paths();
         let read = |path: &Path| {
             let keys = LogKeys::from_seed(read_key(path)?.seed());
             if keys.public_for(&public.origin) == *public {
