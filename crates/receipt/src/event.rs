@@ -43,6 +43,8 @@ pub enum Event {
     Key(KeyChange),
     /// A gate was added to the fleet.
     Member(Member),
+    /// An operator cleared the labels of a session, or of an agent.
+    LabelsCleared(LabelsCleared),
 }
 
 /// A hold is named after the receipt that opened it: the [`Digest::short`] form of its id.
@@ -90,6 +92,23 @@ pub struct Decision {
     /// For a later round of a multi-round call, the receipt that released its first round.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub continues: Option<u64>,
+    /// What the gate remembered of the session, if that played a part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Recalled>,
+}
+
+/// The names of the labels and sources that a decision involved.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Recalled {
+    /// The labels that the session had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
+    /// The sources that had given a value of the call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<String>,
+    /// The labels that the call's release adds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adds: Vec<String>,
 }
 
 impl Decision {
@@ -246,6 +265,17 @@ pub struct Stop {
     pub agent: Option<String>,
     /// Whether it was pulled or lifted.
     pub stopped: bool,
+    /// Whose key the command ran with.
+    pub operator: PublicKey,
+}
+
+/// The clearing of labels.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct LabelsCleared {
+    /// Whose.
+    pub agent: String,
+    /// The session, if one was named.
+    pub session: Option<String>,
     /// Whose key the command ran with.
     pub operator: PublicKey,
 }

@@ -72,6 +72,7 @@ pub fn citations(event: &Event) -> impl Iterator<Item = (DocumentKind, Digest)> 
         | Event::Revocation { .. }
         | Event::Operator(_)
         | Event::Member(_)
+        | Event::LabelsCleared(_)
         | Event::Key(_)
         | Event::FixProof(_) => [None; 4],
     };

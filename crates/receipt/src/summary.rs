@@ -17,6 +17,7 @@ impl Event {
             Self::Operator(_) => "operator",
             Self::Key(_) => "key",
             Self::Member(_) => "member",
+            Self::LabelsCleared(_) => "labels_cleared",
             Self::MergeReview(_) => "merge_review",
             Self::FixProof(_) => "fix_proof",
         }
@@ -59,6 +60,10 @@ impl Event {
             }
             Self::Key(change) => format!("the log's key is {}", change.key.receipt),
             Self::Member(member) => format!("added gate {} as log {}", member.name, member.log),
+            Self::LabelsCleared(cleared) => match &cleared.session {
+                Some(session) => format!("cleared the labels of {} in {session}", cleared.agent),
+                None => format!("cleared the labels of {}", cleared.agent),
+            },
             Self::MergeReview(review) => {
                 format!("{} {}", review.status.name(), review.grounds.join("; "))
             }

@@ -81,6 +81,7 @@ fn hold_acted_on(event: &Event) -> Option<&HoldId> {
         | Event::Revocation { .. }
         | Event::Operator(_)
         | Event::Member(_)
+        | Event::LabelsCleared(_)
         | Event::Key(_)
         | Event::MergeReview(_)
         | Event::FixProof(_) => None,

@@ -128,6 +128,7 @@ impl Audit {
             | Event::Pin(_)
             | Event::Operator(_)
             | Event::Member(_)
+            | Event::LabelsCleared(_)
             | Event::Key(_)
             | Event::MergeReview(_)
             | Event::FixProof(_) => Ok(()),

@@ -100,6 +100,7 @@ impl Log {
             chain: Vec::new(),
             hold: (verdict.effect == Effect::Hold).then_some(HoldStep::Opened(terms)),
             continues: None,
+            memory: None,
         };
         change(&mut decision);
         self.append(Event::Decision(Box::new(decision)))
