@@ -99,8 +99,13 @@ fn python_environment(sh: &Shell, name: &str) -> Result<PathBuf> {
     })
 }
 
-/// Works on a copy of the package, so that what npm installs and builds stays under `target`.
 fn typescript(sh: &Shell) -> Result<()> {
+    let _inside = sh.push_dir(typescript_package(sh)?);
+    Ok(cmd!(sh, "npm test").run()?)
+}
+
+/// A copy of the package, so that what npm installs and builds stays under `target`.
+pub fn typescript_package(sh: &Shell) -> Result<PathBuf> {
     let source = sh.current_dir().join(TYPESCRIPT);
     let lock_file = source.join("package-lock.json");
     let folder = tools::install(sh, "typescript", &lock_file.to_string_lossy(), |folder| {
@@ -120,8 +125,7 @@ fn typescript(sh: &Shell) -> Result<()> {
     for part in ["src", "test"] {
         copy_files(sh, &source.join(part), &folder.join(part))?;
     }
-    let _inside = sh.push_dir(folder);
-    Ok(cmd!(sh, "npm test").run()?)
+    Ok(folder)
 }
 
 /// Makes `to` a folder with just the files of `from`.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{adapters, fleet_test, layers, lean, prover, scripts, system_test};
+use crate::{adapters, dist, fleet_test, fuzz, layers, lean, prover, scripts, system_test};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
@@ -15,9 +15,12 @@ pub fn run(sh: &Shell) -> Result<()> {
         "cargo clippy --workspace --all-targets --locked -- -D warnings"
     )
     .run()?;
+    fuzz::lint(sh)?;
+    dist::crates::check(sh)?;
     cmd!(sh, "cargo test --workspace --locked").run()?;
     fleet_test::run(sh, &[])?;
     lean::run(sh, &lean::Options::default())?;
     adapters::run(sh)?;
+    dist::run(sh, &dist::Options::QUICK)?;
     system_test::run(sh, &[])
 }

@@ -3,7 +3,9 @@
 mod adapters;
 mod bench;
 mod ci;
+mod dist;
 mod fleet_test;
+mod fuzz;
 mod layers;
 mod lean;
 mod prover;
@@ -31,6 +33,10 @@ enum Task {
         /// Only the tests with one of these in their names
         filters: Vec<String>,
     },
+    /// Build the archive, the wheel and the npm package, and try each outside the checkout
+    Dist(dist::Options),
+    /// Fuzz the parsers, and exit 1 on a finding
+    Fuzz(fuzz::Options),
     /// Check the proofs, and test their model against the Rust
     Lean(lean::Options),
     /// Fetch Z3 if the system has none that will do, and build the gate and its prover
@@ -56,6 +62,8 @@ fn main() -> anyhow::Result<()> {
         Task::Adapters => adapters::run(&sh),
         Task::Bench { sections } => bench::run(&sh, &sections),
         Task::FleetTest { filters } => fleet_test::run(&sh, &filters),
+        Task::Dist(options) => dist::run(&sh, &options),
+        Task::Fuzz(options) => fuzz::run(&sh, &options),
         Task::Lean(options) => lean::run(&sh, &options),
         Task::Prover { release } => prover::run(&sh, release),
         Task::Picture => system_test::run(&sh, &["picture.py".into()]),

@@ -7,6 +7,7 @@ mod check;
 mod console;
 mod demo;
 mod fleet;
+mod generate;
 mod holds;
 mod key;
 mod limits;
@@ -91,6 +92,9 @@ pub enum Command {
     /// Add and list the gates that share a PostgreSQL store
     #[command(subcommand)]
     Fleet(fleet::Command),
+    /// Make shell completions and man pages
+    #[command(subcommand)]
+    Generate(generate::Command),
 }
 
 impl Command {
@@ -120,6 +124,7 @@ impl Command {
             Self::Verify(args) => args.run(global),
             Self::Store(command) => command.run(global),
             Self::Fleet(command) => command.run(global),
+            Self::Generate(command) => command.run(),
         }
     }
 }

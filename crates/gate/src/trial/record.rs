@@ -62,6 +62,7 @@ impl Trial {
                 .continuation
                 .as_ref()
                 .map(|earlier| earlier.first),
+            memory: None,
         };
         let mut until = ledger.now.saturating_add(self.snapshot.retention());
         if let Course::Open(hold) = course

@@ -57,7 +57,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let proof = credential
         .prove(&payment::call()?, setting.now, [0; 16])
         .to_string();
-    let tenuo = peers::reported(cmd!(bench.sh, "{tenuo}"), "three_links")?;
+    let tenuo = peers::reported(cmd!(bench.sh, "{tenuo} {ARGUMENTS}"), "three_links")?;
     let proven = time(200, || {
         let call = payment::call()?;
         let presented = gate.present(token, Some(&proof), &call);
