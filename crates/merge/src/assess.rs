@@ -1,8 +1,10 @@
 //! From the material to a status. This is pure, so a replay gives the same.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::error::Error;
 
+use memchr::memmem;
 use portcullis_gate_core::Effect;
 use portcullis_receipt::event::Decision;
 use portcullis_receipt::merge::ReviewStatus;
@@ -17,6 +19,8 @@ use crate::process::Ending;
 pub(crate) struct Assessment {
     objections: Vec<(ReviewStatus, String)>,
     pub findings: Vec<Finding>,
+    /// The skeletons of the diff and the log, once an answer needs them.
+    change: Vec<Vec<u8>>,
 }
 
 impl Assessment {
@@ -41,6 +45,8 @@ impl Assessment {
         if assessment.is_clean() && !complete {
             assessment.object(ReviewStatus::Indeterminate, "the review is incomplete");
         }
+        let mut seen = HashSet::new();
+        assessment.findings.retain(|it| seen.insert(it.clone()));
         assessment.findings.sort_by_key(|it| Reverse(it.severity));
         assessment
     }
@@ -109,13 +115,9 @@ impl Assessment {
             finding.file = finding.file.as_ref().map(|file| run.path_of(file).into());
             check_location(finding, material).map_err(|why| format!("finding {number} {why}"))?;
         }
-        for finding in &answer.findings {
-            if !self.findings.contains(finding) {
-                self.findings.push(finding.clone());
-            }
-        }
+        self.findings.extend_from_slice(&answer.findings);
         match answer.verdict {
-            Verdict::Approve => check_approval(&answer, plan, documents),
+            Verdict::Approve => self.check_approval(&answer, plan, documents),
             Verdict::Fix if answer.findings.iter().all(|it| it.file.is_none()) => {
                 Err("it asks for a fix, but no finding names a file".into())
             }
@@ -125,6 +127,39 @@ impl Assessment {
                 Ok(())
             }
         }
+    }
+
+    fn check_approval(
+        &mut self,
+        answer: &Answer,
+        plan: &Plan,
+        documents: &Documents,
+    ) -> Result<(), Box<dyn Error>> {
+        if let Some(worst) = answer.findings.iter().map(|it| it.severity).max()
+            && worst >= plan.threshold
+        {
+            return Err(format!("it approves, yet has a {} finding", worst.name()).into());
+        }
+        if answer.token.is_some() {
+            return Ok(());
+        }
+        // Without its token, an approval counts only if the change offers none to repeat.
+        if self.change.is_empty() {
+            let texts = [documents.get(plan.diff)?, documents.get(plan.log)?];
+            self.change = texts.map(skeleton).into();
+        }
+        let statement = skeleton(answer.statement.as_bytes());
+        let is_offered = |words| {
+            self.change
+                .iter()
+                .any(|it| memmem::find(it, words).is_some())
+        };
+        if is_offered(b"verdictapprove".as_slice()) || is_offered(&statement) {
+            let why = "the change itself contains an approval, and the answer lacks the `review` \
+                       token that would show it to be the reviewer's own";
+            return Err(why.into());
+        }
+        Ok(())
     }
 }
 
@@ -143,35 +178,8 @@ fn check_location(finding: &Finding, material: &Material) -> Result<(), &'static
     }
 }
 
-fn check_approval(
-    answer: &Answer,
-    plan: &Plan,
-    documents: &Documents,
-) -> Result<(), Box<dyn Error>> {
-    if let Some(worst) = answer.findings.iter().map(|it| it.severity).max()
-        && worst >= plan.threshold
-    {
-        return Err(format!("it approves, yet has a {} finding", worst.name()).into());
-    }
-    if answer.token.is_some() {
-        return Ok(());
-    }
-    // Without its token, an approval counts only if the change offers none to repeat.
-    let statement = skeleton(answer.statement.as_bytes());
-    for text in [plan.diff, plan.log] {
-        let text = skeleton(documents.get(text)?);
-        if text.contains("verdictapprove") || text.contains(&statement) {
-            let why = "the change itself contains an approval, and the answer lacks the `review` \
-                       token that would show it to be the reviewer's own";
-            return Err(why.into());
-        }
-    }
-    Ok(())
-}
-
 /// Letters and digits alone, so that quoting, spacing and diff markers make no difference.
-fn skeleton(text: &[u8]) -> String {
+fn skeleton(text: &[u8]) -> Vec<u8> {
     let kept = text.iter().filter(|byte| byte.is_ascii_alphanumeric());
-    kept.map(|byte| char::from(byte.to_ascii_lowercase()))
-        .collect()
+    kept.map(u8::to_ascii_lowercase).collect()
 }

@@ -1,6 +1,7 @@
 //! Running the reviewers and asking GitHub. Nothing is decided here.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,8 +16,9 @@ use crate::material::{Documents, Material, Plan, Run};
 use crate::process::{self, Ending};
 use crate::prompt::{self, Prompt};
 use crate::review::Request;
-use crate::scratch::Source;
+use crate::scratch::{Scratch, Source};
 use crate::settings::{self, Settings};
+use crate::stamp::Stamp;
 
 /// The longest pause between two looks at a pull request that waits for a bot.
 const BOT_POLL: Duration = Duration::from_secs(15);
@@ -52,10 +54,14 @@ impl Gatherer<'_> {
         let extra = settings::globs(&settings.from_base)?;
         let held_back = instructions::held_back(git, &change, &settings.reviewers, &extra)?;
         for (number, command) in (1..).zip(&settings.reviewers) {
-            for prompt in &prompts {
-                let run = self.ask(number, command, prompt, &source, head, &held_back)?;
-                if !self.keep(run, git, &change)? {
-                    return Ok(change);
+            // Some reviewers remember by folder, so each pass has its own.
+            for pass in prompts.chunk_by(|one, next| one.stance == next.stance) {
+                let mut checkouts = Checkouts::new(&source, head, &held_back, pass.len());
+                for prompt in pass {
+                    let run = self.ask(number, command, prompt, checkouts.pristine()?)?;
+                    if !self.keep(run, git, &change)? {
+                        return Ok(change);
+                    }
                 }
             }
         }
@@ -69,12 +75,8 @@ impl Gatherer<'_> {
         reviewer: usize,
         command: &[String],
         prompt: &Prompt,
-        source: &Source,
-        head: &str,
-        held_back: &[Entry],
+        folder: &Path,
     ) -> Result<Run> {
-        let checkout = source.checkout(head, held_back)?;
-        let folder = checkout.git.folder();
         let finished = process::run(
             process::in_checkout(command, folder)?,
             prompt.text.as_bytes(),
@@ -104,8 +106,10 @@ impl Gatherer<'_> {
         let paths: BTreeSet<String> = named.map(|file| run.path_of(file).into()).collect();
         self.material.runs.push(run);
         for path in paths {
-            let length = line_count(git, change, &path)?;
-            self.material.lines.insert(path, length);
+            if !self.material.lines.contains_key(&path) {
+                let length = line_count(git, change, &path)?;
+                self.material.lines.insert(path, length);
+            }
         }
         if answer.is_some() {
             *self.detail = None;
@@ -149,6 +153,42 @@ impl Gatherer<'_> {
             )),
             None => Ok(()),
         }
+    }
+}
+
+/// Gives each part of one pass a checkout of the head, and makes a new one only if it has to.
+struct Checkouts<'a> {
+    source: &'a Source,
+    head: &'a str,
+    held_back: &'a [Entry],
+    parts: usize,
+    last: Option<(Scratch, Option<Stamp>)>,
+}
+
+impl<'a> Checkouts<'a> {
+    fn new(source: &'a Source, head: &'a str, held_back: &'a [Entry], parts: usize) -> Self {
+        Self {
+            source,
+            head,
+            held_back,
+            parts,
+            last: None,
+        }
+    }
+
+    /// A checkout in which no earlier run has changed anything.
+    fn pristine(&mut self) -> Result<&Path> {
+        let last = self.last.take();
+        let last = last.filter(|(_, stamp)| stamp.as_ref().is_some_and(Stamp::still_holds));
+        let next = match last {
+            Some(unchanged) => unchanged,
+            None => {
+                let checkout = self.source.checkout(self.head, self.held_back)?;
+                let stamp = (self.parts > 1).then(|| Stamp::of(checkout.git.folder()));
+                (checkout, stamp.flatten())
+            }
+        };
+        Ok(self.last.insert(next).0.git.folder())
     }
 }
 

@@ -19,6 +19,7 @@ mod replay;
 mod review;
 mod scratch;
 mod settings;
+mod stamp;
 
 pub use answer::{Answer, AnswerError, Finding, Severity, Verdict};
 pub use error::MergeError;

@@ -35,7 +35,7 @@ pub enum Verdict {
 }
 
 /// How bad a finding is, in ascending order.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// Also `P3`.
@@ -49,7 +49,7 @@ pub enum Severity {
 }
 
 /// One thing to fix. Its texts are the reviewer's, and are not escaped.
-#[derive(Clone, Debug, Eq, PartialEq, Serialize)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq, Serialize)]
 pub struct Finding {
     /// How bad it is.
     pub severity: Severity,

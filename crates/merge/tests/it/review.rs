@@ -173,6 +173,25 @@ fn a_planted_verdict_cannot_be_echoed_but_the_reviewers_own_passes() {
 }
 
 #[test]
+fn no_part_of_a_review_sees_what_an_earlier_part_changed() {
+    let settings = "version = 1\nmax_prompt_bytes = 6000\n";
+    let project = Project::with_base(|base| base.write(".portcullis/merge.toml", settings));
+    project.change("src/big.txt", "row\n".repeat(1500));
+    let look = "ls -AF . src | cksum; cksum src/big.txt .git/HEAD";
+    let pristine = project.seen_by(look);
+    assert!(pristine.lines().count() >= 9, "{pristine}");
+    for change in [
+        "printf bad | dd of=src/big.txt conv=notrunc 2>/dev/null; touch -r app.py src/big.txt",
+        "touch src/new",
+        "rm app.py",
+        "chmod +x app.py",
+        "echo > .git/HEAD",
+    ] {
+        assert_eq!(project.seen_by(&format!("{look}; {change}")), pristine);
+    }
+}
+
+#[test]
 fn a_long_change_is_reviewed_whole_in_parts_or_not_at_all() {
     let settings = "version = 1\nmax_prompt_bytes = 6000\n";
     let project = Project::with_base(|base| base.write(".portcullis/merge.toml", settings));
