@@ -17,6 +17,13 @@ pub struct Flag {
     pub position: usize,
 }
 
+impl Flag {
+    fn is_tested_by(&self, names: &Names) -> bool {
+        let mut patterns = names.iter().filter_map(|name| name.split_once('='));
+        patterns.any(|(flag, _)| flag == self.name)
+    }
+}
+
 #[derive(Default)]
 pub struct Arguments<'w> {
     pub flags: Vec<Flag>,
@@ -54,8 +61,19 @@ impl<'w> Arguments<'w> {
         parser.arguments
     }
 
+    /// Whether one of these flags is given. `FLAG=PATTERN` asks for a value that matches.
     pub fn has(&self, names: &Names) -> bool {
-        self.flags.iter().any(|flag| names.has(&flag.name))
+        self.flags.iter().any(|flag| {
+            let value = flag.value.as_ref().filter(|_| flag.is_tested_by(names));
+            names.has(&flag.name)
+                || value.is_some_and(|it| names.matches(&format!("{}={}", flag.name, it.text)))
+        })
+    }
+
+    /// Whether one of these is a `FLAG=PATTERN` whose flag has a value that is not known.
+    pub fn hides_value_from(&self, names: &Names) -> bool {
+        let mut tested = self.flags.iter().filter(|flag| flag.is_tested_by(names));
+        tested.any(|flag| flag.value.as_ref().is_some_and(|it| it.known().is_none()))
     }
 }
 

@@ -179,8 +179,14 @@ impl<'a> Invocation<'a> {
         let mut modes = self.program.modes.iter();
         let looks_at_operands = modes.any(|it| !it.first.is_empty() || !it.naming.is_empty());
         let is_hidden = given.iter().any(|it| it.certainty >= Certainty::Prefix);
-        let is_uncertain =
-            may_shift || (looks_at_operands && is_hidden && self.class() != Class::Inspect);
+        let mut tests = self
+            .program
+            .modes
+            .iter()
+            .flat_map(|it| [&it.with, &it.and, &it.without]);
+        let is_uncertain = may_shift
+            || tests.any(|names| self.arguments.hides_value_from(names))
+            || (looks_at_operands && is_hidden && self.class() != Class::Inspect);
         let why = is_uncertain.then_some("a word that decides what the command does is not known");
         self.arguments.doubt.or(why)
     }

@@ -98,6 +98,20 @@ fn looking_at_the_schema_and_settings_passes() {
 }
 
 #[test]
+fn passwords_cannot_be_read_from_statistics_or_raw_storage() {
+    Project::new().expect(
+        DATABASE,
+        "
+        deny:no-column-samples ? SELECT histogram_bounds FROM pg_stats WHERE attname = 'rolpassword'
+        deny:no-column-samples ? SELECT stavalues1 FROM PG_CATALOG.PG_STATISTIC
+        deny:no-column-samples ? SELECT chunk_data FROM pg_toast.pg_toast_2619
+        deny:no-credentials ? SELECT options FROM pg_hba_file_rules
+        allow ? SELECT relname, n_live_tup FROM pg_stat_user_tables
+    ",
+    );
+}
+
+#[test]
 fn literals_comments_and_function_names_are_not_statements() {
     Project::new().expect(
         DATABASE,
