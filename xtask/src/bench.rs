@@ -5,6 +5,7 @@ use xshell::{Shell, cmd};
 
 pub fn run(sh: &Shell, sections: &[String]) -> Result<()> {
     crate::prover::provide_z3(sh)?;
+    crate::fleet_test::provide_postgres(sh)?;
     // One build, so that the benchmark and the executables share their dependencies.
     cmd!(sh, "cargo build --release --workspace --exclude xtask").run()?;
     let target = sh

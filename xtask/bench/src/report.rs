@@ -25,6 +25,11 @@ impl Report {
         self.figure(what, format_args!("{time:.2?}"));
     }
 
+    /// How many pieces of work that take `each` fit in a second.
+    pub fn rate(&self, what: &str, each: Duration) {
+        self.figure(what, format_args!("{:.0}", each.as_secs_f64().recip()));
+    }
+
     pub fn target(&mut self, what: &str, value: f64, unit: &str, bound: Bound) {
         let (met, wanted) = match bound {
             Bound::AtLeast(least) => (value >= least, format!("at least {least}{unit}")),

@@ -1,6 +1,7 @@
 //! Stores for tests. One suite runs against both back ends: on SQLite by default, and on the server
 //! that [`SERVER_VARIABLE`] names when `cargo xtask fleet-test` runs it again.
 
+mod relay;
 mod server;
 
 use std::fs;
@@ -9,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
 use postgres::{Client, NoTls};
+pub use relay::Relay;
 pub use server::Server;
 
 /// The environment variable with the URL of the tests' server.

@@ -14,6 +14,7 @@ mod cap;
 mod check;
 mod demo;
 mod evidence;
+mod fleet;
 mod hooks;
 mod policy;
 mod prove;

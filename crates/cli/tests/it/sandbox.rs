@@ -27,6 +27,7 @@ impl Sandbox {
         for folder in ["../user", "."] {
             fs::create_dir_all(sandbox.path(folder)).unwrap();
         }
+        test_store::prepare(&sandbox.home()).unwrap();
         sandbox
     }
 

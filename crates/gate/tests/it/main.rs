@@ -14,6 +14,8 @@ mod guard;
 mod holds;
 mod limits;
 mod log;
+mod migrations;
+mod outages;
 mod paths;
 mod pins;
 mod reload;

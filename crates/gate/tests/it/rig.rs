@@ -46,7 +46,7 @@ impl Rig {
         })
     }
 
-    fn with(policy: &str, make_home: impl FnOnce(&Path)) -> Self {
+    pub fn with(policy: &str, make_home: impl FnOnce(&Path)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let time = Arc::new(AtomicI64::new(1_800_000_000_000));
         let root = folder.path().canonicalize().unwrap();

@@ -1,19 +1,18 @@
 //! A decision with its signed, synced receipt, against a bare SQLite commit.
 
 use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use portcullis_gate::Gate;
 use rusqlite::Connection;
 
 use crate::Bench;
 use crate::payment::{self, POLICY, pay};
 use crate::report::Bound::AtMost;
-use crate::timing::{time, time_both};
+use crate::timing::{crowd, time, time_both};
 
-const LIMIT: &str =
+pub const LIMIT: &str =
     "[[limit]]\nid = 'daily'\ntool = 'send_money'\nsum = 'amount'\nmax = 1e12\nper = '24h'\n";
 
 pub fn run(bench: &mut Bench) -> Result<()> {
@@ -39,10 +38,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         time(100, || pay(&limited, &definition))?,
     );
 
-    let each = crowd(&gate, 64, 1000)?;
-    bench.report.figure(
+    bench.report.rate(
         "signed, synced decisions a second, with 64 callers",
-        format_args!("{:.0}", 1.0 / each.as_secs_f64()),
+        crowd_at(&gate, 64, 1000)?,
     );
     Ok(())
 }
@@ -58,15 +56,12 @@ pub fn bare_commit(folder: &Path) -> Result<impl FnMut() -> Result<usize> + use<
 }
 
 /// The time for each decision when many callers pay at once.
-pub fn crowd(gate: &Gate, callers: u32, calls_each: u32) -> Result<Duration> {
-    let definition = payment::definition()?;
-    let started = Instant::now();
-    thread::scope(|scope| {
-        let call = || (0..calls_each).try_for_each(|_| pay(gate, &definition).map(drop));
-        let threads: Vec<_> = (0..callers).map(|_| scope.spawn(call)).collect();
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().map_err(|_| anyhow!("a caller panicked"))?)
-    })?;
-    Ok(started.elapsed() / (callers * calls_each))
+pub fn crowd_at(gate: &Gate, callers: u32, calls_each: u32) -> Result<Duration> {
+    let definition = &payment::definition()?;
+    crowd(
+        calls_each,
+        (0..callers)
+            .map(|_| || pay(gate, definition).map(drop))
+            .collect(),
+    )
 }

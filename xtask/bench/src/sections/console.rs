@@ -16,7 +16,7 @@ use portcullis_gate_core::{Call, Effect};
 use pty_process::blocking::{Command, Pty};
 use serde_json::json;
 
-use super::commit::crowd;
+use super::commit::crowd_at;
 use super::verify::peak_megabytes;
 use crate::Bench;
 use crate::payment::{self, POLICY};
@@ -36,7 +36,7 @@ const HOLD: &str = "[[rule]]\nid = 'ask'\neffect = 'hold'\ntool = 'ask'\n";
 pub fn run(bench: &mut Bench) -> Result<()> {
     let folder = bench.scratch()?;
     let gate = payment::gate(folder.path(), &format!("{POLICY}{HOLD}"))?;
-    crowd(&gate, CALLERS, RECEIPTS / CALLERS)?;
+    crowd_at(&gate, CALLERS, RECEIPTS / CALLERS)?;
     let open = || Console::open(&bench.built.join("portcullis"), gate.home().path());
     let openings = (0..5).map(|_| Ok(open()?.1)).collect::<Result<_>>()?;
     let (mut console, _) = open()?;

@@ -4,6 +4,8 @@ mod capability;
 mod commit;
 mod console;
 mod decision;
+mod fleet;
+mod history;
 mod hook;
 mod prover;
 mod proxy;
@@ -21,6 +23,8 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("decision", decision::run),
     ("capability", capability::run),
     ("commit", commit::run),
+    ("history", history::run),
+    ("fleet", fleet::run),
     ("verify", verify::run),
     ("prover", prover::run),
     ("proxy", proxy::run),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use xshell::cmd;
 
-use super::commit::crowd;
+use super::commit::crowd_at;
 use crate::Bench;
 use crate::payment::{self, ARGUMENTS, POLICY, TOOL};
 use crate::report::Bound::AtLeast;
@@ -37,7 +37,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     report.ratio(
         "times Raucle's rate, with 64 callers in Rust",
         raucle,
-        crowd(&gate, 64, 1000)?,
+        crowd_at(&gate, 64, 1000)?,
         AtLeast(8.0),
     );
     Ok(())

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use portcullis_gate_core::Digest;
 use xshell::cmd;
 
-use super::commit::crowd;
+use super::commit::crowd_at;
 use crate::payment::{self, POLICY};
 use crate::report::Bound::{AtLeast, AtMost};
 use crate::{Bench, peers};
@@ -27,7 +27,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let folder = bench.scratch()?;
     let folder = folder.path();
     let python = bench.python_peer("raucle")?;
-    crowd(&payment::gate(folder, POLICY)?, CALLERS, RECEIPTS / CALLERS)?;
+    crowd_at(&payment::gate(folder, POLICY)?, CALLERS, RECEIPTS / CALLERS)?;
 
     let portcullis =
         |line: &str, output: &str| measure(&bench.built.join("portcullis"), folder, line, output);

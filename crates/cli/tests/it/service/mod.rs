@@ -5,5 +5,5 @@ mod connections;
 mod decisions;
 mod hook;
 mod operators;
-mod rig;
+pub mod rig;
 mod wrong_replies;
