@@ -6,12 +6,14 @@ use portcullis_gate_core::declaration::{Declarations, Skip};
 use portcullis_gate_core::{Action, ActionKind};
 use serde_json::{Value, json};
 
-use crate::{Answer, Question, Repository, Surroundings, UNKNOWN, Walk, path};
+use crate::{Answer, Question, Repository, Surroundings, UNKNOWN, Walk, credential, path};
 
 /// The most actions, commands and listed files that one call may come to.
 const MAX_STEPS: usize = 500_000;
 /// What one walk of a whole tree counts as, whatever it finds.
 const WALK_STEPS: usize = 1000;
+/// What a look into one file counts as.
+const LOOK_STEPS: usize = 100;
 
 /// How a path is read.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -100,8 +102,21 @@ impl<'a> Effects<'a> {
 
     fn add_read(&mut self, path: &str, recursive: bool, reading: Reading) {
         let names_only = reading == Reading::Names;
-        let arguments = json!({ "path": path, "recursive": recursive, "names_only": names_only });
+        let credential = !names_only && self.has_credential(path);
+        let arguments = json!({
+            "path": path,
+            "recursive": recursive,
+            "names_only": names_only,
+            "credential": credential,
+        });
         self.add(ActionKind::Read, arguments);
+    }
+
+    fn has_credential(&mut self, path: &str) -> bool {
+        credential::is_candidate(path) && {
+            let path = self.past_missing_folders(path);
+            self.ask(Question::Credential(path), LOOK_STEPS) == Answer::Credential
+        }
     }
 
     pub fn write(&mut self, path: &str, change: Change) {
@@ -153,7 +168,7 @@ impl<'a> Effects<'a> {
         match self.ask(Question::Repository(folder.into()), 1) {
             Answer::Repository(repository) => Some(repository),
             Answer::Nothing | Answer::File | Answer::Folder => None,
-            Answer::Found(_) | Answer::Partial(_) => None,
+            Answer::Found(_) | Answer::Partial(_) | Answer::Credential => None,
         }
     }
 
@@ -172,7 +187,8 @@ impl<'a> Effects<'a> {
                 self.unknown(ActionKind::Read, why);
                 found
             }
-            Answer::Nothing | Answer::File | Answer::Folder | Answer::Repository(_) => Vec::new(),
+            Answer::Nothing | Answer::File | Answer::Folder => Vec::new(),
+            Answer::Repository(_) | Answer::Credential => Vec::new(),
         };
         self.spend(found.len());
         found

@@ -20,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod credential;
 mod effects;
 mod glob;
 mod patch;
@@ -34,6 +35,7 @@ use portcullis_gate_core::declaration::Declarations;
 use portcullis_gate_core::paths::Folders;
 use portcullis_gate_core::{Action, Call};
 
+pub use crate::credential::has_credential;
 use crate::effects::Effects;
 pub use crate::surroundings::{
     Answer, Filter, Question, Recorded, Recorder, Repository, Surroundings, Walk,

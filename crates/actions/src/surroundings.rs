@@ -23,6 +23,8 @@ pub enum Question {
     Walk(Walk),
     /// Which git repository is this folder in?
     Repository(String),
+    /// Is this a file with a credential in it, by [`has_credential`](crate::has_credential)?
+    Credential(String),
 }
 
 /// What the disk says.
@@ -41,6 +43,8 @@ pub enum Answer {
     Partial(Vec<String>),
     /// The repository.
     Repository(Repository),
+    /// The file has a credential in it, or cannot be read to its end.
+    Credential,
 }
 
 /// A git working tree.

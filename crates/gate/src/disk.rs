@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
-use portcullis_actions::{Answer, Filter, Question, Repository, Surroundings, Walk};
+use portcullis_actions::{
+    Answer, Filter, Question, Repository, Surroundings, Walk, has_credential,
+};
 use portcullis_gate_core::declaration::Skip;
 
 /// The most files that one walk may find.
@@ -17,6 +19,8 @@ const MAX_FOUND: usize = 100_000;
 /// The most entries that the walks for one call may look at.
 const MAX_VISITED: usize = 1_000_000;
 const MAX_POINTER_BYTES: u64 = 4096;
+/// The most of a settings file that is searched for a credential.
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// The disk during one decision.
 #[derive(Default)]
@@ -34,6 +38,7 @@ impl Surroundings for Disk {
             },
             Question::Walk(walk) if Path::new(&walk.root).is_dir() => self.walk(walk),
             Question::Walk(_) => Answer::Nothing,
+            Question::Credential(file) => credential(Path::new(file)),
             Question::Repository(folder) => {
                 repository(folder).map_or(Answer::Nothing, Answer::Repository)
             }
@@ -149,6 +154,22 @@ fn repository(folder: &str) -> Option<Repository> {
         // With the reftable format, this file holds only a placeholder.
         branch: branch.filter(|name| name != ".invalid"),
     })
+}
+
+fn credential(file: &Path) -> Answer {
+    // Opening a named pipe would wait for a writer.
+    if !file.is_file() {
+        return Answer::Nothing;
+    }
+    let mut content = Vec::new();
+    let read =
+        fs::File::open(file).and_then(|it| it.take(MAX_SETTINGS_BYTES).read_to_end(&mut content));
+    let is_whole = read.is_ok_and(|length| (length as u64) < MAX_SETTINGS_BYTES);
+    if is_whole && !has_credential(&content) {
+        Answer::File
+    } else {
+        Answer::Credential
+    }
 }
 
 /// What follows `prefix` in a one-line file.

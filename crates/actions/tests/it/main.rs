@@ -117,7 +117,9 @@ fn recorded_answers_give_the_same_actions_again() {
             match question {
                 Question::Kind(path) if path == "/app" => Answer::Folder,
                 Question::Walk(_) => Answer::Partial(vec![".env".into()]),
-                Question::Kind(_) | Question::Repository(_) => Answer::Nothing,
+                Question::Kind(_) | Question::Repository(_) | Question::Credential(_) => {
+                    Answer::Nothing
+                }
             }
         }
     }

@@ -22,7 +22,12 @@ pub fn possible(shapes: &mut Shapes, kind: ActionKind) -> Shape {
     let texts = [list, !shapes.some_item(0, !text)];
     let texts = shapes.all(texts);
     let fields: &[_] = match kind {
-        ActionKind::Read => &[("path", text), ("recursive", flag), ("names_only", flag)],
+        ActionKind::Read => &[
+            ("path", text),
+            ("recursive", flag),
+            ("names_only", flag),
+            ("credential", flag),
+        ],
         ActionKind::Write => &[
             ("path", text),
             ("recursive", flag),
@@ -52,7 +57,15 @@ pub fn possible(shapes: &mut Shapes, kind: ActionKind) -> Shape {
     understood.push(!unknown);
     let mut not_understood = vec![unknown];
     // A run keeps what is known of it. Otherwise only its own kind's fields can be there.
-    for name in ["path", "url", "recursive", "names_only", "delete", "bulk"] {
+    for name in [
+        "path",
+        "url",
+        "recursive",
+        "names_only",
+        "credential",
+        "delete",
+        "bulk",
+    ] {
         if kind != ActionKind::Run {
             let absent = !shapes.field(name, Shape::TRUE);
             not_understood.push(absent);
@@ -136,8 +149,16 @@ pub fn implies(
     let Some(tool) = declaration(policy, case) else {
         return Shape::FALSE;
     };
-    let contents: &[_] = &[("recursive", None), ("names_only", Some(false))];
-    let names: &[_] = &[("recursive", Some(false)), ("names_only", Some(true))];
+    let contents: &[_] = &[
+        ("recursive", None),
+        ("names_only", Some(false)),
+        ("credential", None),
+    ];
+    let names: &[_] = &[
+        ("recursive", Some(false)),
+        ("names_only", Some(true)),
+        ("credential", Some(false)),
+    ];
     let change = |delete| {
         [
             ("recursive", None),
@@ -284,7 +305,7 @@ fn missing(shapes: &mut Shapes, keys: &[String]) -> Shape {
 enum Field {
     /// The call's argument itself.
     Argument,
-    /// A flag, or nothing if it depends on whether the path is a folder.
+    /// A flag, or nothing if it depends on the disk.
     Flag(Option<bool>),
     SomeText,
 }

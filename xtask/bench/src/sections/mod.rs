@@ -7,6 +7,7 @@ mod decision;
 mod fleet;
 mod history;
 mod hook;
+mod merge;
 mod prover;
 mod proxy;
 mod python;
@@ -30,6 +31,7 @@ pub const SECTIONS: &[(&str, Section)] = &[
     ("proxy", proxy::run),
     ("service", service::run),
     ("hook", hook::run),
+    ("merge", merge::run),
     ("python", python::run),
     ("console", console::run),
 ];

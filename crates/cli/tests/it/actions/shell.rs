@@ -150,6 +150,60 @@ fn a_recursive_read_covers_the_files_that_it_would_open() {
 }
 
 #[test]
+fn ps_is_held_only_where_it_would_show_environments() {
+    Project::new().expect(
+        CODING_AGENT,
+        r#"
+        hold:show-credentials $ ps -o environ
+        hold:show-credentials $ ps -eopid,environ
+        hold:show-credentials $ ps -p 1 --format=environ:900
+        hold:show-credentials $ ps -ex
+        hold:show-credentials $ ps -ef -o args
+        hold $ ps --form environ
+        hold $ ps -o "$(cat README.md)"
+        hold $ PS_FORMAT=environ ps
+        allow $ ps -eo pid,etime,user,args --sort=-rss
+        allow $ ps -o pid= -o comm= -p 1
+        allow $ ps -aux
+        allow $ ps -efww --forest
+    "#,
+    );
+}
+
+#[test]
+fn settings_are_held_only_if_a_credential_is_written_in_them() {
+    let project = Project::new();
+    let with_files = |token: &str, expected: &str| {
+        project
+            .0
+            .write(".npmrc", format!("//npm.example.com/:_authToken={token}\n"));
+        project
+            .0
+            .write("infra/Prod.TFVARS", format!("db_password = \"{token}\"\n"));
+        project.expect(
+            CODING_AGENT,
+            &format!(
+                r#"
+                {expected} $ cat .npmrc
+                {expected} $ mkdir new && cat new/../.npmrc
+                {expected} $ cp infra/Prod.TFVARS notes.txt
+                {expected} $ rg password
+                {expected} Read {{"file_path": "$ROOT/.npmrc"}}
+                allow $ ls -l .npmrc && npm test
+            "#
+            ),
+        );
+        let read = r#"read_text_file {"path": "$ROOT/infra/Prod.TFVARS"}"#;
+        project.expect("shipped:filesystem", &format!("{expected} {read}"));
+    };
+    with_files("${TOKEN}", "allow");
+    with_files("hunter2", "hold:written-credentials");
+
+    project.0.write("long.tfvars", "#".repeat(1 << 20));
+    project.expect(CODING_AGENT, "hold:written-credentials $ cat long.tfvars");
+}
+
+#[test]
 fn ignore_files_count_only_in_a_repository() {
     let project = Project::new();
     project.expect(CODING_AGENT, "allow $ rg --hidden KEY");
