@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use crate::{Call, Effect, PathFacts, Rule, Subject, Target, Truth};
+use crate::{Call, Effect, Rule, Subject, Target, Truth, World};
 
 /// Rules, indexed so that those for other tools cost nothing.
 #[derive(Clone, Debug, Default)]
@@ -75,10 +75,11 @@ impl RuleSet {
     }
 
     /// Decides one call or action.
-    pub fn decide(&self, subject: Subject<'_>, paths: PathFacts<'_>) -> Ruling<'_> {
+    pub fn decide<'w>(&self, subject: Subject<'_>, world: impl Into<World<'w>>) -> Ruling<'_> {
+        let world = world.into();
         let results = self
             .candidates(subject)
-            .map(|rule| (rule, rule.eval(subject, paths)));
+            .map(|rule| (rule, rule.eval(subject, world)));
         winning(
             results
                 .filter(|(_, truth)| *truth != Truth::False)
@@ -130,6 +131,11 @@ impl<'a> Ruling<'a> {
     /// The deciding rule.
     pub fn rule(&self) -> Option<&'a Rule> {
         self.decided_by.map(|(rule, _)| rule)
+    }
+
+    /// The labels that releasing the subject adds. A rule need not win, or be certain, to add its own.
+    pub fn labels(&self) -> impl Iterator<Item = &'a String> {
+        self.matched.iter().flat_map(|(rule, _)| &rule.adds_labels)
     }
 
     /// Every rule that holds the subject and that no true rule outranks. Each is a ground.

@@ -3,7 +3,8 @@
 //!
 //! [`Policy::parse`] turns text into closed types or reports every problem in it. [`Policy::decide`]
 //! is total: a test of an absent or mistyped value is [`Truth::Unknown`], which can make a decision
-//! stricter and never looser. What path tests need to know of the disk comes in as [`PathFacts`].
+//! stricter and never looser. What path tests need to know of the disk comes in as [`PathFacts`],
+//! and what is remembered of the session as a [`Memory`].
 //!
 //! ```
 //! use portcullis_gate_core::{Call, Effect, PathFacts, Policy, json};
@@ -39,6 +40,7 @@ mod load;
 mod names;
 pub mod paths;
 mod policy;
+pub mod provenance;
 mod rule;
 pub mod signing;
 pub mod text;
@@ -55,6 +57,7 @@ pub use load::{Include, LoadError, Problem};
 pub use names::Names;
 pub use paths::PathFacts;
 pub use policy::{Case, Claim, Policy, PolicySource, Requirements};
+pub use provenance::{Memory, World};
 pub use rule::{Effect, Review, Risk, Rule, Scope, Target};
 pub use truth::Truth;
 

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::declaration::Declarations;
 use crate::hold::Operator;
 use crate::paths::Root;
+use crate::provenance::Provenance;
 use crate::signing::PublicKey;
 use crate::{
-    Action, Call, Condition, Digest, Effect, Limit, Millis, PathFacts, RuleSet, Ruling, Scope,
-    Subject, Total,
+    Action, Call, Condition, Digest, Effect, Limit, Memory, Millis, RuleSet, Ruling, Scope,
+    Subject, Total, World,
 };
 
 /// A policy. The default one has no rules, and so denies everything.
@@ -22,6 +23,8 @@ pub struct Policy {
     pub limits: Vec<Limit>,
     /// What its tools' arguments and the programs they run mean.
     pub declarations: Declarations,
+    /// Its sources and labels, with those of its includes.
+    pub provenance: Provenance,
     /// What the prover should show.
     pub claims: Vec<Claim>,
     /// Its `[[test]]` cases.
@@ -46,8 +49,12 @@ pub struct Policy {
 
 impl Policy {
     /// What the rules say of one call or action. Limits need totals, and are not applied here.
-    pub fn decide<'a>(&self, subject: impl Into<Subject<'a>>, paths: PathFacts<'_>) -> Ruling<'_> {
-        self.rules.decide(subject.into(), paths)
+    pub fn decide<'a, 'w>(
+        &self,
+        subject: impl Into<Subject<'a>>,
+        world: impl Into<World<'w>>,
+    ) -> Ruling<'_> {
+        self.rules.decide(subject.into(), world)
     }
 }
 
@@ -115,6 +122,8 @@ pub struct Case {
     pub call: Call,
     /// An action to judge instead of the call itself.
     pub action: Option<Action>,
+    /// What is remembered of its session.
+    pub memory: Memory,
     /// The decision expected.
     pub expect: Effect,
     /// The rule expected to decide.

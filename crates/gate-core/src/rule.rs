@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::hold::Quorum;
-use crate::{ActionKind, Condition, Digest, Millis, Names, PathFacts, Subject, Truth};
+use crate::{ActionKind, Condition, Digest, Millis, Names, Subject, Truth, World};
 
 /// What happens to a call, in ascending strictness.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
@@ -49,6 +49,8 @@ pub struct Rule {
     pub review: Review,
     /// Refuses a call identical to one released this recently.
     pub no_repeat_within: Option<Millis>,
+    /// What the session is labelled when a call is released of which this rule is true or unknown.
+    pub adds_labels: Vec<String>,
     /// Changes with the rule's content, but not with its layout or place in the file.
     pub fingerprint: Digest,
     /// The include that it came from, if not the policy's own file.
@@ -59,8 +61,8 @@ pub struct Rule {
 
 impl Rule {
     /// Whether the rule matches.
-    pub fn eval(&self, subject: Subject<'_>, paths: PathFacts<'_>) -> Truth {
-        self.scope.eval(&self.condition, subject, paths)
+    pub fn eval<'w>(&self, subject: Subject<'_>, world: impl Into<World<'w>>) -> Truth {
+        self.scope.eval(&self.condition, subject, world)
     }
 }
 
@@ -113,11 +115,16 @@ impl Scope {
     }
 
     /// Whether the subject is in scope and its arguments meet `condition`.
-    pub fn eval(&self, condition: &Condition, subject: Subject<'_>, paths: PathFacts<'_>) -> Truth {
+    pub fn eval<'w>(
+        &self,
+        condition: &Condition,
+        subject: Subject<'_>,
+        world: impl Into<World<'w>>,
+    ) -> Truth {
         match self.covers(subject) {
             Truth::False => Truth::False,
             covered @ (Truth::Unknown | Truth::True) => {
-                covered.min(condition.eval(Some(subject.arguments()), paths))
+                covered.min(condition.eval(Some(subject.arguments()), world))
             }
         }
     }

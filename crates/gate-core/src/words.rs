@@ -30,6 +30,8 @@ fn rule(rule: &Rule) -> String {
         )),
         (rule.if_unknown != rule.effect).then(|| "hold if that cannot be told".into()),
         quorum(&rule.review),
+        (!rule.adds_labels.is_empty())
+            .then(|| format!("label the session {}", rule.adds_labels.join(" and "))),
         rule.no_repeat_within
             .map(|within| format!("no repeat within {}", span(within))),
         (rule.priority != 0).then(|| format!("priority {}", rule.priority)),
@@ -108,6 +110,13 @@ fn test(condition: &Condition, place: &str) -> String {
         Condition::Field(name, inner) => return grouped(inner, &format!("{place}.{name}")),
         Condition::Every(inner) => return grouped(inner, &format!("every item of {place}")),
         Condition::Some(inner) => return grouped(inner, &format!("some item of {place}")),
+        Condition::EveryMention(kind, inner) => {
+            return grouped(inner, &format!("every {} in {place}", kind.noun()));
+        }
+        Condition::HasLabel(labels) => {
+            return format!("the session is labelled {}", labels.join(" or "));
+        }
+        Condition::From(sources) => format!("came from {}", sources.join(" or ")),
         Condition::IfAbsent(true, inner) => {
             return format!("({place} is absent or {})", grouped(inner, place));
         }

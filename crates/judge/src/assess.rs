@@ -1,10 +1,13 @@
 //! The first step of a decision: all that can be said without the store.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use portcullis_actions::{Recorded, Surroundings, implied, not_understood};
 use portcullis_capability::{Chain, Refusal};
-use portcullis_gate_core::{Action, Call, Digest, Effect, PathFacts, Policy, Subject};
+use portcullis_gate_core::{
+    Action, Call, Digest, Effect, Memory, PathFacts, Policy, Subject, World,
+};
 use portcullis_schema::{Catalogue, Tool};
 
 use crate::mentions::Mentions;
@@ -58,6 +61,8 @@ pub struct Brief<'a> {
     pub proof: Option<&'a Result<Digest, String>>,
     /// The disk, as far as path tests see it.
     pub paths: PathFacts<'a>,
+    /// The session: its labels, and at least those of its values that [`Self::sought`] lists.
+    pub memory: &'a Memory,
     /// The disk, as far as it decides what the call would do.
     pub surroundings: &'a dyn Surroundings,
     /// What the built-in rules protect.
@@ -71,6 +76,10 @@ pub struct Assessment {
     pub verdict: Verdict,
     /// What releasing the call would add to running totals.
     pub charges: Vec<Charge>,
+    /// The labels that releasing the call would give its session.
+    pub labels: BTreeSet<String>,
+    /// The ids of the sources that take values from the call's result.
+    pub feeds: Vec<String>,
     /// Where links take the paths in the call. An approval is bound to these.
     pub redirected: Vec<String>,
     /// The capability, whose windows and revocations are still to be checked, and its audience.
@@ -82,6 +91,8 @@ impl From<Verdict> for Assessment {
         Self {
             verdict,
             charges: Vec::new(),
+            labels: BTreeSet::new(),
+            feeds: Vec::new(),
             redirected: Vec::new(),
             chain: None,
         }
@@ -89,7 +100,7 @@ impl From<Verdict> for Assessment {
 }
 
 impl<'a> Brief<'a> {
-    /// A call under a policy alone: no schema, no disk and nothing guarded.
+    /// A call under a policy alone: no schema, no disk, a new session and nothing guarded.
     pub fn new(call: &'a Call, policy: &'a Policy) -> Self {
         Self {
             call,
@@ -98,6 +109,7 @@ impl<'a> Brief<'a> {
             capability: None,
             proof: None,
             paths: PathFacts::NONE,
+            memory: Memory::EMPTY,
             surroundings: Recorded::NOTHING,
             guarded: Guarded::NOTHING,
         }
@@ -185,6 +197,17 @@ impl<'a> Brief<'a> {
                 .check_schema(self.definition.tool().map(|tool| tool.digest()))
                 .as_ref()?;
         }
+        // A test of a label that nothing adds would never hold anything back.
+        for link in chain.links() {
+            let rules = link.policy.rules.all().iter().map(|rule| &rule.condition);
+            let limits = link.policy.limits.iter().map(|limit| &limit.condition);
+            let defined = rules
+                .chain(limits)
+                .try_for_each(|it| policy.provenance.defines(it));
+            defined.map_err(|undefined| {
+                Verdict::deny(format!("capability link {}: {undefined}", link.id.short()))
+            })?;
+        }
         Ok(Some(chain))
     }
 
@@ -199,18 +222,16 @@ impl<'a> Brief<'a> {
             return denial.clone().into();
         }
 
+        let world = World {
+            paths,
+            memory: Some(self.memory),
+        };
         let own = Authority { link: None, policy };
-        let links = chain
-            .into_iter()
-            .flat_map(|chain| chain.links())
-            .map(|link| Authority {
-                link: Some(link.id),
-                policy: &link.policy,
-            });
-        let mut assessment = own.assess(call.into(), paths);
+        let links = Authority::links(chain);
+        let mut assessment = own.assess(call.into(), world);
         links
             .clone()
-            .for_each(|link| assessment.absorb(link.assess(call.into(), paths)));
+            .for_each(|link| assessment.absorb(link.assess(call.into(), world)));
         for action in actions {
             let subject = Subject {
                 call,
@@ -219,7 +240,7 @@ impl<'a> Brief<'a> {
             [own]
                 .into_iter()
                 .chain(links.clone())
-                .for_each(|authority| assessment.absorb(authority.assess(subject, paths)));
+                .for_each(|authority| assessment.absorb(authority.assess(subject, world)));
         }
         // On a tie the built-in reason leads: a rule that could not be tested is only its echo.
         if let Some(mut hold) = objection {
@@ -232,7 +253,9 @@ impl<'a> Brief<'a> {
         if !actions.is_empty() {
             assessment.charges = Charge::combine(assessment.charges);
         }
+        let fed = policy.provenance.of_result(call, world);
         Assessment {
+            feeds: fed.into_iter().map(|source| source.id.clone()).collect(),
             redirected: mentions.redirected(),
             chain: chain.map(|chain| (Arc::clone(chain), call.server.clone())),
             ..assessment
@@ -266,5 +289,6 @@ impl Assessment {
     fn absorb(&mut self, other: Self) {
         self.verdict.tighten(other.verdict);
         self.charges.extend(other.charges);
+        self.labels.extend(other.labels);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use portcullis_gate_core::hold::{Ground, GroundKind};
 use portcullis_gate_core::{
-    Decimal, Digest, Effect, Limit, Millis, PathFacts, Review, Rule, Ruling, Subject, Total, Truth,
+    Decimal, Digest, Effect, Limit, Millis, Review, Rule, Ruling, Subject, Total, Truth, World,
     json,
 };
 use serde_json::Value;
@@ -39,7 +39,7 @@ impl Authority<'_> {
         &self,
         ruling: &Ruling<'_>,
         subject: Subject<'_>,
-        paths: PathFacts<'_>,
+        world: World<'_>,
     ) -> Result<Vec<Charge>, Verdict> {
         let repeats = ruling
             .matched
@@ -49,7 +49,7 @@ impl Authority<'_> {
             .policy
             .limits
             .iter()
-            .filter(|limit| limit.scope.eval(&limit.condition, subject, paths) != Truth::False);
+            .filter(|limit| limit.scope.eval(&limit.condition, subject, world) != Truth::False);
         repeats
             .map(Ok)
             .chain(limits.map(|limit| self.charge(limit, subject)))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use portcullis_actions::Recorded;
 use portcullis_gate_core::paths::{Folders, Links, normalize};
-use portcullis_gate_core::{Call, Digest, PathFacts, Policy};
+use portcullis_gate_core::{Call, Digest, Memory, PathFacts, Policy, World};
 use serde::{Deserialize, Serialize};
 
 use crate::{Brief, Definition, Guarded, Standing};
@@ -24,6 +24,9 @@ pub struct Facts {
     /// What the disk said when the call's actions were worked out.
     #[serde(skip_serializing_if = "Recorded::is_empty")]
     pub surroundings: Recorded,
+    /// The session's labels, and those of the call's values that a source had given.
+    #[serde(skip_serializing_if = "Memory::is_empty")]
+    pub memory: Memory,
     /// What the built-in rules protected; left out of an allowed call's facts, to which it made no difference.
     pub guarded: Guarded,
     /// The proof that covered the call, or why none did, if the policy required one.
@@ -42,6 +45,14 @@ impl Facts {
         }
     }
 
+    /// The disk and the session, as the decision saw them.
+    pub fn world(&self) -> World<'_> {
+        World {
+            paths: self.paths(),
+            memory: Some(&self.memory),
+        }
+    }
+
     /// A call as the decision saw it, for deciding it again.
     pub fn brief<'a>(&'a self, call: &'a Call, policy: Result<&'a Policy, &'a str>) -> Brief<'a> {
         Brief {
@@ -51,6 +62,7 @@ impl Facts {
             capability: None,
             proof: self.proof.as_ref(),
             paths: self.paths(),
+            memory: &self.memory,
             surroundings: &self.surroundings,
             guarded: &self.guarded,
         }

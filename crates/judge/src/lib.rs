@@ -31,6 +31,7 @@ mod guard;
 pub mod lint;
 mod mentions;
 pub mod proof;
+mod recall;
 mod rules;
 mod settle;
 mod verdict;

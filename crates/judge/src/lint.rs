@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use portcullis_gate_core::provenance::Origin;
 use portcullis_gate_core::text::nearest;
 use portcullis_gate_core::{
     Condition, Effect, Names, Partition, Policy, Rule, Scope, TOOLS_CALL, Target,
@@ -14,7 +15,7 @@ use crate::proof::Example;
 /// One likely mistake.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Lint {
-    /// The rule, limit or claim.
+    /// The rule, limit, claim or source.
     pub id: String,
     /// What sort of mistake.
     pub kind: LintKind,
@@ -106,6 +107,17 @@ pub fn lint(policy: &Policy, catalogue: Option<&Catalogue>) -> Vec<Lint> {
         tested.extend(parts.chain(&limit.total.sum).map(|keys| members(keys)));
         check(&limit.id, &limit.scope, tested);
     }
+    for source in &policy.provenance.sources {
+        if let (
+            Origin::Result {
+                scope, condition, ..
+            },
+            None,
+        ) = (&source.origin, &source.include)
+        {
+            check(&source.id, scope, tested(condition));
+        }
+    }
     for claim in &policy.claims {
         let mut tested = tested(&claim.condition);
         tested.extend(
@@ -130,6 +142,10 @@ pub fn outranks(winner: &Rule, rule: &Rule) -> bool {
 
 /// A rule under another that tests nothing and covers all that it does.
 fn rank(rule: &Rule, policy: &Policy) -> Vec<Lint> {
+    // It adds its labels whether or not it wins.
+    if !rule.adds_labels.is_empty() {
+        return Vec::new();
+    }
     let is_blanket = |other: &&Rule| {
         outranks(other, rule) && other.condition.is_empty() && includes(&other.scope, &rule.scope)
     };

@@ -1,8 +1,11 @@
 //! What one policy or capability link says of one call or action, in words.
 
+use std::sync::Arc;
+
+use portcullis_capability::Chain;
 use portcullis_gate_core::hold::{Ground, GroundKind};
 use portcullis_gate_core::{
-    Action, Digest, Effect, PathFacts, Policy, Rule, Ruling, Subject, Target, Truth, text,
+    Action, Condition, Digest, Effect, Policy, Rule, Ruling, Subject, Target, Truth, World, text,
 };
 
 use crate::{Assessment, Verdict};
@@ -18,9 +21,18 @@ pub(crate) struct Authority<'a> {
     pub policy: &'a Policy,
 }
 
-impl Authority<'_> {
-    pub fn assess(&self, subject: Subject<'_>, paths: PathFacts<'_>) -> Assessment {
-        let mut ruling = self.policy.decide(subject, paths);
+impl<'a> Authority<'a> {
+    /// Each link of a capability, if there is one.
+    pub fn links(chain: Option<&'a Arc<Chain>>) -> impl Iterator<Item = Self> + Clone {
+        let links = chain.into_iter().flat_map(|chain| chain.links());
+        links.map(|link| Self {
+            link: Some(link.id),
+            policy: &link.policy,
+        })
+    }
+
+    pub fn assess(&self, subject: Subject<'_>, world: World<'_>) -> Assessment {
+        let mut ruling = self.policy.decide(subject, world);
         if ruling.decided_by.is_none() && self.leaves_open(subject) {
             // No rule is true, and any that is unknown counts as a hold.
             ruling.decided_by = ruling
@@ -30,7 +42,7 @@ impl Authority<'_> {
                 .min_by_key(|(rule, _)| &rule.id);
             ruling.effect = ruling.rule().map_or(Effect::Allow, |rule| rule.if_unknown);
         }
-        let mut verdict = self.verdict(&ruling, subject, paths);
+        let mut verdict = self.verdict(&ruling, subject, world);
         if let Some(link) = self.link {
             verdict.reason = format!("capability link {}: {}", link.short(), verdict.reason);
         }
@@ -43,13 +55,23 @@ impl Authority<'_> {
         if let Some(refusal) = self.impersonation(subject) {
             return refusal.into();
         }
-        match self.charges(&ruling, subject, paths) {
+        match self.charges(&ruling, subject, world) {
             Ok(charges) => Assessment {
                 charges,
+                labels: ruling.labels().cloned().collect(),
                 ..verdict.into()
             },
             Err(refusal) => refusal.into(),
         }
+    }
+
+    /// The conditions of the rules and limits that may cover a subject.
+    pub fn conditions(&self, subject: Subject<'_>) -> impl Iterator<Item = &Condition> {
+        let rules = self.policy.rules.covering(subject);
+        let limits = self.policy.limits.iter();
+        let limits = limits.filter(move |limit| limit.scope.covers(subject) != Truth::False);
+        let conditions = rules.map(|rule| &rule.condition);
+        conditions.chain(limits.map(|limit| &limit.condition))
     }
 
     /// A link that grants no actions has no objection to one that it does not match.
@@ -62,10 +84,10 @@ impl Authority<'_> {
             && !self.policy.rules.all().iter().any(grants_actions)
     }
 
-    fn verdict(&self, ruling: &Ruling<'_>, subject: Subject<'_>, paths: PathFacts<'_>) -> Verdict {
+    fn verdict(&self, ruling: &Ruling<'_>, subject: Subject<'_>, world: World<'_>) -> Verdict {
         let Some((rule, truth)) = ruling.decided_by else {
             let target = subject.action.map_or("call", |action| action.kind.name());
-            let misses = self.near_misses(ruling, subject, paths);
+            let misses = self.near_misses(ruling, subject, world);
             let reason =
                 format!("no rule matches this {target}, and the default is to deny{misses}");
             return Verdict {
@@ -74,17 +96,17 @@ impl Authority<'_> {
             };
         };
         let mut verdict =
-            Verdict::by_rule(ruling.effect, &rule.id, reason(rule, truth, subject, paths));
+            Verdict::by_rule(ruling.effect, &rule.id, reason(rule, truth, subject, world));
         if ruling.effect == Effect::Hold {
             // Whoever is asked about an action needs the author's reason, not the tests of its fields.
             let is_explained =
                 subject.action.is_some() && truth == Truth::True && rule.reason.is_some();
             if !is_explained {
-                verdict.reason += &self.near_misses(ruling, subject, paths);
+                verdict.reason += &self.near_misses(ruling, subject, world);
             }
             verdict.grounds = ruling
                 .holding()
-                .map(|(rule, truth)| self.ground(rule, reason(rule, truth, subject, paths)))
+                .map(|(rule, truth)| self.ground(rule, reason(rule, truth, subject, world)))
                 .collect();
             verdict.grounds.sort_by(|a, b| a.id.cmp(&b.id));
         }
@@ -103,12 +125,7 @@ impl Authority<'_> {
     }
 
     /// The tests that kept more lenient rules from matching. They tell an agent what to change.
-    fn near_misses(
-        &self,
-        ruling: &Ruling<'_>,
-        subject: Subject<'_>,
-        paths: PathFacts<'_>,
-    ) -> String {
+    fn near_misses(&self, ruling: &Ruling<'_>, subject: Subject<'_>, world: World<'_>) -> String {
         let floor = ruling.rule().map(|rule| rule.priority);
         let is_true = |rule: &Rule| {
             ruling
@@ -123,23 +140,13 @@ impl Authority<'_> {
         missed.sort_by_key(|rule| (rule.effect, &rule.id));
         let named = missed.iter().take(MOST_NAMED);
         named
-            .map(|rule| format!("; for `{}`, {}", rule.id, findings(rule, subject, paths)))
+            .map(|rule| format!("; for `{}`, {}", rule.id, findings(rule, subject, world)))
             .collect()
     }
 
     fn impersonation(&self, subject: Subject<'_>) -> Option<Verdict> {
-        let rules = self
-            .policy
-            .rules
-            .covering(subject)
-            .map(|rule| &rule.condition);
-        let limits = self
-            .policy
-            .limits
-            .iter()
-            .filter(|limit| limit.scope.covers(subject) != Truth::False);
-        let conditions = rules.chain(limits.map(|limit| &limit.condition));
-        let field = conditions
+        let field = self
+            .conditions(subject)
             .filter_map(|condition| condition.impersonated_field(subject.arguments()))
             .min()?;
         Some(Verdict::deny(format!(
@@ -160,22 +167,22 @@ fn describe(action: &Action) -> String {
     )
 }
 
-fn reason(rule: &Rule, truth: Truth, subject: Subject<'_>, paths: PathFacts<'_>) -> String {
+fn reason(rule: &Rule, truth: Truth, subject: Subject<'_>, world: World<'_>) -> String {
     match (&rule.reason, truth) {
         (Some(reason), Truth::True) => reason.clone(),
         (None, Truth::True) if rule.effect == Effect::Allow || rule.condition.is_empty() => {
             format!("rule `{}` matches", rule.id)
         }
-        (None, _) => findings(rule, subject, paths),
-        (Some(reason), _) => format!("{reason}: {}", findings(rule, subject, paths)),
+        (None, _) => findings(rule, subject, world),
+        (Some(reason), _) => format!("{reason}: {}", findings(rule, subject, world)),
     }
 }
 
-fn findings(rule: &Rule, subject: Subject<'_>, paths: PathFacts<'_>) -> String {
+fn findings(rule: &Rule, subject: Subject<'_>, world: World<'_>) -> String {
     if rule.scope.covers(subject) == Truth::Unknown {
         return "the rule names a server, and the call has none".into();
     }
-    let findings = rule.condition.explain(subject.arguments(), paths);
+    let findings = rule.condition.explain(subject.arguments(), world);
     let mut named: Vec<_> = findings.iter().map(ToString::to_string).collect();
     named.dedup();
     named.truncate(MOST_NAMED);

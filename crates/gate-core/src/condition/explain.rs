@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::Condition;
-use crate::{PathFacts, Truth};
+use crate::{Truth, World};
 
 /// One test, and how it came out.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -42,9 +42,9 @@ impl fmt::Display for Finding {
 
 impl Condition {
     /// The tests that account for this condition's result on a call's arguments.
-    pub fn explain(&self, arguments: &Value, paths: PathFacts<'_>) -> Vec<Finding> {
+    pub fn explain<'w>(&self, arguments: &Value, world: impl Into<World<'w>>) -> Vec<Finding> {
         let mut findings = Vec::new();
-        self.account(Some(arguments), "args", paths, &mut findings);
+        self.account(Some(arguments), "args", world.into(), &mut findings);
         findings
     }
 
@@ -52,29 +52,29 @@ impl Condition {
         &self,
         value: Option<&Value>,
         place: &str,
-        paths: PathFacts<'_>,
+        world: World<'_>,
         findings: &mut Vec<Finding>,
     ) {
         let value = value.filter(|value| !value.is_null());
-        let truth = self.eval(value, paths);
+        let truth = self.eval(value, world);
         match (self, value) {
             (Self::AllOf(tests) | Self::AnyOf(tests), _) => {
-                for test in tests.iter().filter(|test| test.eval(value, paths) == truth) {
-                    test.account(value, place, paths, findings);
+                for test in tests.iter().filter(|test| test.eval(value, world) == truth) {
+                    test.account(value, place, world, findings);
                 }
                 return;
             }
             (Self::Not(test), _) if !matches!(&**test, Self::OneOf(set) if !set.is_equals) => {
-                return test.account(value, place, paths, findings);
+                return test.account(value, place, world, findings);
             }
             (Self::IfAbsent(_, test), Some(_)) => {
-                return test.account(value, place, paths, findings);
+                return test.account(value, place, world, findings);
             }
             (Self::Field(name, test), Some(Value::Object(members))) => {
                 return test.account(
                     members.get(name),
                     &format!("{place}.{name}"),
-                    paths,
+                    world,
                     findings,
                 );
             }
@@ -83,26 +83,37 @@ impl Condition {
                 let decisive = items
                     .iter()
                     .enumerate()
-                    .find(|(_, item)| test.eval(Some(item), paths) == truth);
+                    .find(|(_, item)| test.eval(Some(item), world) == truth);
                 if let Some((index, item)) = decisive.filter(|_| !took_every_item) {
-                    return test.account(Some(item), &format!("{place}[{index}]"), paths, findings);
+                    return test.account(Some(item), &format!("{place}[{index}]"), world, findings);
+                }
+            }
+            (Self::EveryMention(kind, test), Some(Value::String(text))) if truth != Truth::True => {
+                let mut found = kind.find(text).into_iter().map(Value::from).enumerate();
+                if let Some((index, item)) =
+                    found.find(|(_, it)| test.eval(Some(it), world) == truth)
+                {
+                    let place = format!("{} {} in {place}", kind.noun(), index + 1);
+                    return test.account(Some(&item), &place, world, findings);
                 }
             }
             _ => {}
         }
-        let doubt = (truth == Truth::Unknown).then(|| self.doubt(value, paths));
+        let doubt = (truth == Truth::Unknown).then(|| self.doubt(value, world));
+        let is_of_session = matches!(self, Self::HasLabel(_));
         findings.push(Finding {
-            place: place.into(),
+            place: if is_of_session { "the session" } else { place }.into(),
             test: self.key(),
             truth,
             doubt,
         });
     }
 
-    fn doubt(&self, value: Option<&Value>, paths: PathFacts<'_>) -> &'static str {
+    fn doubt(&self, value: Option<&Value>, world: World<'_>) -> &'static str {
         match (self, value) {
             (_, None) => "is absent or null",
-            (Self::Path(_), Some(Value::String(text))) => paths.doubt(text),
+            (Self::From(_) | Self::HasLabel(_), _) if world.memory.is_none() => "is not on record",
+            (Self::Path(_), Some(Value::String(text))) => world.paths.doubt(text),
             (Self::Host(_), Some(Value::String(_))) => {
                 "is not a plain web URL that every parser reads alike"
             }
@@ -123,6 +134,9 @@ impl Condition {
             Self::Compare(comparison, bound) => return format!("{} = {bound}", comparison.name()),
             Self::MinLength(least) => return format!("min_length = {least}"),
             Self::MaxLength(most) => return format!("max_length = {most}"),
+            Self::From(sources) => return format!("from = {}", sources.join(", ")),
+            Self::HasLabel(labels) => return format!("has_label = {}", labels.join(", ")),
+            Self::EveryMention(kind, _) => kind.key(),
             Self::OneOf(set) if set.is_equals => "equals",
             Self::OneOf(_) => "one_of",
             Self::StartsWith(_) => "starts_with",

@@ -13,7 +13,8 @@ pub use operands::{Comparison, Pattern, ValueSet};
 use serde_json::Value;
 
 use crate::paths::PathPattern;
-use crate::{Decimal, PathFacts, Truth, text};
+use crate::provenance::{Mention, comparable};
+use crate::{Decimal, Truth, World, text};
 
 /// A test of one JSON value. Null counts as absent. Unless a variant says otherwise, a value that
 /// is absent, of the wrong type or unparsable gives unknown.
@@ -54,6 +55,12 @@ pub enum Condition {
     },
     /// `cidr`.
     Cidr(Vec<IpNet>),
+    /// `from`: one of these sources gave this very text or number in the session.
+    From(Vec<String>),
+    /// `has_label`: the session has one of these labels, whatever the value.
+    HasLabel(Vec<String>),
+    /// `every_link` and `every_address`: true of each one in a text, and so of a text with none.
+    EveryMention(Mention, Box<Condition>),
     /// `every`.
     Every(Box<Condition>),
     /// `some`.
@@ -72,7 +79,12 @@ pub enum Condition {
 
 impl Condition {
     /// Tests a value, which may be absent.
-    pub fn eval(&self, value: Option<&Value>, paths: PathFacts<'_>) -> Truth {
+    pub fn eval<'w>(&self, value: Option<&Value>, world: impl Into<World<'w>>) -> Truth {
+        self.eval_in(value, world.into())
+    }
+
+    fn eval_in(&self, value: Option<&Value>, world: World<'_>) -> Truth {
+        let World { paths, memory } = world;
         let value = value.filter(|value| !value.is_null());
         let text = value.and_then(Value::as_str);
         let items = value.and_then(Value::as_array);
@@ -80,7 +92,7 @@ impl Condition {
         match self {
             Self::Present(wanted) => (value.is_some() == *wanted).into(),
             Self::IfAbsent(counts_as, _) if value.is_none() => (*counts_as).into(),
-            Self::IfAbsent(_, otherwise) => otherwise.eval(value, paths),
+            Self::IfAbsent(_, otherwise) => otherwise.eval_in(value, world),
             Self::OneOf(set) => known(value, |value| set.contains(value)),
             Self::Compare(comparison, bound) => value
                 .and_then(Decimal::from_json)
@@ -102,21 +114,32 @@ impl Condition {
                 known(value, |value| mail::all_within(value, domains, *blocks))
             }
             Self::Cidr(networks) => known(text, |text| host::within_networks(text, networks)),
+            Self::From(sources) => memory
+                .zip(value.and_then(comparable))
+                .map(|(memory, value)| sources.iter().any(|source| memory.gave(source, &value)))
+                .into(),
+            Self::HasLabel(labels) => memory
+                .map(|memory| labels.iter().any(|label| memory.labels.contains(label)))
+                .into(),
+            Self::EveryMention(kind, test) => known(text, |text| {
+                let found = kind.find(text).into_iter();
+                Truth::all(found.map(|item| test.eval_in(Some(&item.into()), world)))
+            }),
             Self::Every(test) => known(items, |items| {
-                Truth::all(items.iter().map(|item| test.eval(Some(item), paths)))
+                Truth::all(items.iter().map(|item| test.eval_in(Some(item), world)))
             }),
             Self::Some(test) => known(items, |items| {
-                Truth::any(items.iter().map(|item| test.eval(Some(item), paths)))
+                Truth::any(items.iter().map(|item| test.eval_in(Some(item), world)))
             }),
             Self::Field(name, test) => {
-                known(members, |members| test.eval(members.get(name), paths))
+                known(members, |members| test.eval_in(members.get(name), world))
             }
             Self::OnlyFields(names) => members
                 .map(|members| members.keys().all(|key| names.contains(key)))
                 .into(),
-            Self::Not(test) => !test.eval(value, paths),
-            Self::AnyOf(tests) => Truth::any(tests.iter().map(|test| test.eval(value, paths))),
-            Self::AllOf(tests) => Truth::all(tests.iter().map(|test| test.eval(value, paths))),
+            Self::Not(test) => !test.eval_in(value, world),
+            Self::AnyOf(tests) => Truth::any(tests.iter().map(|test| test.eval_in(value, world))),
+            Self::AllOf(tests) => Truth::all(tests.iter().map(|test| test.eval_in(value, world))),
         }
     }
 
@@ -129,6 +152,7 @@ impl Condition {
     pub fn parts(&self) -> &[Self] {
         match self {
             Self::IfAbsent(_, test)
+            | Self::EveryMention(_, test)
             | Self::Every(test)
             | Self::Some(test)
             | Self::Field(_, test)
@@ -147,6 +171,8 @@ impl Condition {
             | Self::Host(_)
             | Self::EmailDomain { .. }
             | Self::Cidr(_)
+            | Self::From(_)
+            | Self::HasLabel(_)
             | Self::OnlyFields(_) => &[],
         }
     }

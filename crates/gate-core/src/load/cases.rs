@@ -4,10 +4,11 @@ use serde_json::{Map, Value};
 
 use super::entries::EFFECTS;
 use super::node::{Node, Read};
+use super::provenance::Vocabulary;
 use crate::paths::Root;
 use crate::{Action, ActionKind, Call, Case, Effect, TOOLS_CALL, json};
 
-pub(super) const CASE_KEYS: &[&str] = &["name", "call", "expect", "rule"];
+pub(super) const CASE_KEYS: &[&str] = &["name", "call", "memory", "expect", "rule"];
 pub(super) const CALL_KEYS: &[&str] = &[
     "tool",
     "method",
@@ -18,7 +19,7 @@ pub(super) const CALL_KEYS: &[&str] = &[
     "cwd",
 ];
 
-pub(super) fn case(entry: Node<'_>) -> Read<Case> {
+pub(super) fn case(entry: Node<'_>, vocabulary: &Vocabulary<'_>) -> Read<Case> {
     entry.table(&[CASE_KEYS])?;
     let name = entry.optional("name", Node::text);
     let call = entry
@@ -28,11 +29,13 @@ pub(super) fn case(entry: Node<'_>) -> Read<Case> {
         .require("expect", r#""deny""#)
         .and_then(|effect| effect.choice(EFFECTS, Effect::name));
     let rule = entry.optional("rule", Node::name);
+    let memory = entry.optional("memory", |it| vocabulary.memory(it));
     let (call, action) = call?;
     Ok(Case {
         name: name?.map(Into::into),
         call,
         action,
+        memory: memory?.unwrap_or_default(),
         expect: expect?,
         rule: rule?.map(Into::into),
         line: entry.line(),

@@ -5,15 +5,18 @@ use std::net::IpAddr;
 use super::error::quoted;
 use super::link;
 use super::node::{Node, Read, Reported, all, suggest};
+use super::provenance::Vocabulary;
 use crate::condition::{Comparison, HostPattern, IpNet, Pattern, ValueSet};
 use crate::paths::PathPattern;
+use crate::provenance::Mention;
 use crate::{Condition, text};
 
 /// The keys with which a rule, limit or claim tests arguments.
-pub(super) const CONDITION_KEYS: &[&str] = &["args", "only_args", "when"];
+pub(super) const CONDITION_KEYS: &[&str] = &["has_label", "args", "only_args", "when"];
 
 /// The keys of `when`, and of the tables inside its logic.
 pub(super) const WHEN_KEYS: &[&str] = &[
+    "has_label",
     "args",
     "only_args",
     "fields",
@@ -40,6 +43,7 @@ pub(super) const TEST_KEYS: &[&str] = &[
     "max_length",
     "contains",
     "matches",
+    "from",
     "cidr",
     "host",
     "email_domain",
@@ -47,6 +51,8 @@ pub(super) const TEST_KEYS: &[&str] = &[
     "glob",
     "only_fields",
     "fields",
+    "every_link",
+    "every_address",
     "every",
     "some",
     "not",
@@ -56,18 +62,20 @@ pub(super) const TEST_KEYS: &[&str] = &[
 
 /// Where a test stands.
 #[derive(Clone, Copy)]
-struct Context {
+struct Context<'a> {
     /// Its being true makes the decision stricter.
     blocks: bool,
     /// It tests the arguments as a whole.
     is_when: bool,
+    vocabulary: &'a Vocabulary<'a>,
 }
 
 /// The condition of a rule, limit or claim. It `blocks` unless it is an allow rule's.
-pub(super) fn read(entry: Node<'_>, blocks: bool) -> Read<Condition> {
+pub(super) fn read(entry: Node<'_>, blocks: bool, vocabulary: &Vocabulary<'_>) -> Read<Condition> {
     let context = Context {
         blocks,
         is_when: true,
+        vocabulary,
     };
     let tests = CONDITION_KEYS.iter().filter_map(|key| entry.get(key));
     let tests = all(tests.map(|node| test(node, context)))?;
@@ -75,7 +83,7 @@ pub(super) fn read(entry: Node<'_>, blocks: bool) -> Read<Condition> {
 }
 
 /// A table of tests, all of which must pass.
-fn table(node: Node<'_>, context: Context) -> Read<Condition> {
+fn table(node: Node<'_>, context: Context<'_>) -> Read<Condition> {
     if !node.is_table() {
         let message = format!("{} takes a table of tests", quoted(node.key));
         let example = if context.is_when {
@@ -116,7 +124,7 @@ fn table(node: Node<'_>, context: Context) -> Read<Condition> {
 }
 
 /// The conditions of one key.
-fn test(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
+fn test(node: Node<'_>, context: Context<'_>) -> Read<Vec<Condition>> {
     let inside = Context {
         is_when: false,
         ..context
@@ -157,6 +165,10 @@ fn test(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
             blocks: context.blocks,
         },
         "cidr" => Condition::Cidr(node.each(network)?),
+        "from" => from(node, context)?,
+        "has_label" => has_label(node, context)?,
+        "every_link" => Condition::EveryMention(Mention::Link, table(node, inside)?.into()),
+        "every_address" => Condition::EveryMention(Mention::Address, table(node, inside)?.into()),
         "every" => Condition::Every(table(node, inside)?.into()),
         "some" => Condition::Some(table(node, inside)?.into()),
         "when" => table(node, context)?,
@@ -168,7 +180,29 @@ fn test(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
     Ok(vec![condition])
 }
 
-fn fields(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
+/// Values are forgotten, and another spelling is another value, so lacking one must earn nothing.
+fn from(node: Node<'_>, context: Context<'_>) -> Read<Condition> {
+    if context.blocks {
+        return Err(node.reject_key(
+            "here a trusted value would count against the call, and trust can only permit",
+            "test it in an allow rule, or as `not.from` in anything else",
+        ));
+    }
+    context.vocabulary.sources(node).map(Condition::From)
+}
+
+/// A label is added even where its rule is only unknown, so having one must earn nothing.
+fn has_label(node: Node<'_>, context: Context<'_>) -> Read<Condition> {
+    if !context.blocks {
+        return Err(node.reject_key(
+            "here a label would permit more, and labels can only restrict",
+            "test it in a hold or deny rule, or as `when.not.has_label` in an allow rule",
+        ));
+    }
+    context.vocabulary.labels(node).map(Condition::HasLabel)
+}
+
+fn fields(node: Node<'_>, context: Context<'_>) -> Read<Vec<Condition>> {
     let members = node.members()?;
     if members.is_empty() {
         return Err(tests_nothing(node));
@@ -182,7 +216,7 @@ fn fields(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
     }))
 }
 
-fn branches(node: Node<'_>, context: Context) -> Read<Vec<Condition>> {
+fn branches(node: Node<'_>, context: Context<'_>) -> Read<Vec<Condition>> {
     let branches = node.list()?;
     if branches.is_empty() {
         return Err(tests_nothing(node));

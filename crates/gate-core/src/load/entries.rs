@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::conditions::{self, CONDITION_KEYS};
 use super::error::quoted;
 use super::node::{Node, Read, all, suggest};
+use super::provenance::{self, Vocabulary};
 use crate::hold::{Operator, Quorum};
 use crate::signing::PublicKey;
 use crate::{
@@ -20,7 +21,7 @@ pub(super) const RULE_KEYS: &[&[&str]] = &[
     SCOPE_KEYS,
     &["effect", "priority", "reason"],
     CONDITION_KEYS,
-    &["if_unknown", "no_repeat_within"],
+    &["if_unknown", "no_repeat_within", "adds_label"],
     REVIEW_KEYS,
 ];
 pub(super) const LIMIT_KEYS: &[&[&str]] = &[
@@ -43,7 +44,12 @@ pub(super) fn id(entry: Node<'_>) -> Read<&str> {
 }
 
 // Each reader takes every key before it gives up, so that one load reports every problem.
-pub(super) fn rule(id: &str, entry: Node<'_>, operators: &Operators) -> Read<Rule> {
+pub(super) fn rule(
+    id: &str,
+    entry: Node<'_>,
+    operators: &Operators,
+    vocabulary: &Vocabulary<'_>,
+) -> Read<Rule> {
     let effect = entry
         .require("effect", r#""allow""#)
         .and_then(|effect| effect.choice(EFFECTS, Effect::name));
@@ -52,7 +58,7 @@ pub(super) fn rule(id: &str, entry: Node<'_>, operators: &Operators) -> Read<Rul
     let can_hold = if_unknown.map_or(true, |effect| effect == Effect::Hold);
     let priority = entry.optional("priority", Node::integer);
     let scope = scope(entry, blocks);
-    let condition = conditions::read(entry, blocks);
+    let condition = conditions::read(entry, blocks, vocabulary);
     let reason = entry.optional("reason", Node::text);
     let review = review(entry, can_hold, operators);
     let no_repeat_within = entry.optional("no_repeat_within", |setting| match effect {
@@ -62,6 +68,7 @@ pub(super) fn rule(id: &str, entry: Node<'_>, operators: &Operators) -> Read<Rul
         )),
         Ok(Effect::Allow | Effect::Hold) | Err(_) => setting.window(),
     });
+    let labels = entry.optional("adds_label", provenance::added)?;
     Ok(Rule {
         id: id.into(),
         effect: effect?,
@@ -72,6 +79,7 @@ pub(super) fn rule(id: &str, entry: Node<'_>, operators: &Operators) -> Read<Rul
         reason: reason?.map(Into::into),
         review: review?,
         no_repeat_within: no_repeat_within?,
+        adds_labels: labels.into_iter().flatten().map(Into::into).collect(),
         fingerprint: entry.fingerprint()?,
         include: entry.file.include.clone(),
         line: entry.line(),
@@ -89,11 +97,16 @@ fn if_unknown(entry: Node<'_>, effect: Effect) -> Read<Effect> {
     }
 }
 
-pub(super) fn limit(id: &str, entry: Node<'_>, operators: &Operators) -> Read<Limit> {
+pub(super) fn limit(
+    id: &str,
+    entry: Node<'_>,
+    operators: &Operators,
+    vocabulary: &Vocabulary<'_>,
+) -> Read<Limit> {
     let over = entry.optional("over", |over| over.choice(REFUSALS, Effect::name));
     let can_hold = over.map_or(true, |over| over == Some(Effect::Hold));
     let scope = scope(entry, true);
-    let condition = conditions::read(entry, true);
+    let condition = conditions::read(entry, true, vocabulary);
     let total = total(entry);
     let for_each = entry.optional("for_each", |list| list.each(partition));
     let reason = entry.optional("reason", Node::text);
@@ -111,12 +124,12 @@ pub(super) fn limit(id: &str, entry: Node<'_>, operators: &Operators) -> Read<Li
     })
 }
 
-pub(super) fn claim(id: &str, entry: Node<'_>) -> Read<Claim> {
+pub(super) fn claim(id: &str, entry: Node<'_>, vocabulary: &Vocabulary<'_>) -> Read<Claim> {
     let at_least = entry
         .require("at_least", r#""hold""#)
         .and_then(|effect| effect.choice(REFUSALS, Effect::name));
     let scope = scope(entry, true);
-    let condition = conditions::read(entry, true);
+    let condition = conditions::read(entry, true, vocabulary);
     let has_total = TOTAL_KEYS.iter().any(|key| entry.get(key).is_some());
     let total = has_total.then(|| total(entry)).transpose();
     Ok(Claim {
@@ -129,7 +142,7 @@ pub(super) fn claim(id: &str, entry: Node<'_>) -> Read<Claim> {
     })
 }
 
-fn scope(entry: Node<'_>, blocks: bool) -> Read<Scope> {
+pub(super) fn scope(entry: Node<'_>, blocks: bool) -> Read<Scope> {
     // An empty list allows nothing, but in anything else it would enforce nothing.
     let listed = |list: Node<'_>, count: usize| {
         if blocks && count == 0 {

@@ -68,6 +68,11 @@ impl<'a> File<'a> {
         file
     }
 
+    /// Whether it has the rules of a capability link.
+    pub(super) fn is_link(&self) -> bool {
+        self.allowance.get().is_some()
+    }
+
     pub(super) fn root(&self) -> Node<'_> {
         Node::root(self, &self.root)
     }

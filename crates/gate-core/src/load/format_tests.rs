@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::file::File;
-use super::{POLICY_KEYS, REQUIRE_KEYS, cases, conditions, entries};
+use super::{POLICY_KEYS, REQUIRE_KEYS, cases, conditions, entries, provenance};
 use crate::{POLICY_SCHEMA, Policy};
 
 #[test]
@@ -17,6 +17,8 @@ fn the_schema_has_exactly_the_loaders_keys() {
         (definition("rule"), entries::RULE_KEYS),
         (definition("limit"), entries::LIMIT_KEYS),
         (definition("claim"), entries::CLAIM_KEYS),
+        (definition("source"), provenance::SOURCE_KEYS),
+        (definition("memory"), &[provenance::MEMORY_KEYS]),
         (definition("test"), &[cases::CASE_KEYS]),
         (definition("call"), &[cases::CALL_KEYS]),
         (definition("require"), &[REQUIRE_KEYS]),

@@ -93,7 +93,7 @@ fn key(name: &str) -> String {
 
 /// Compiles a regular expression, within the allowance if this is a link.
 pub(super) fn pattern(node: Node<'_>, expression: &str) -> Read<Result<Pattern, regex::Error>> {
-    if node.file.allowance.get().is_none() {
+    if !node.file.is_link() {
         return Ok(Pattern::new(expression));
     }
     spend(node, UNITS_PER_EXPRESSION)?;
@@ -102,8 +102,7 @@ pub(super) fn pattern(node: Node<'_>, expression: &str) -> Read<Result<Pattern, 
 
 /// Refuses path patterns that a link cannot have.
 pub(super) fn admit_paths(node: Node<'_>, patterns: &[PathPattern]) -> Read<()> {
-    let is_link = node.file.allowance.get().is_some();
-    if is_link && patterns.iter().any(|it| it.root.anchor == Anchor::Policy) {
+    if node.file.is_link() && patterns.iter().any(|it| it.root.anchor == Anchor::Policy) {
         return Err(node.advise(
             "a capability has no folder for a relative path to start from",
             "start it with `/`, `~/` or `$PROJECT/`",

@@ -12,6 +12,7 @@ mod files;
 mod format_tests;
 mod link;
 pub(crate) mod node;
+mod provenance;
 
 use std::collections::BTreeMap;
 
@@ -21,6 +22,7 @@ use foldhash::HashMap;
 use self::error::quoted;
 use self::files::Files;
 use self::node::{Node, suggest};
+use self::provenance::Vocabulary;
 use crate::hold::Operator;
 use crate::signing::PublicKey;
 use crate::{Claim, Policy, PolicySource, Requirements, RuleSet};
@@ -33,6 +35,7 @@ const MAX_INCLUDE_DEPTH: usize = 8;
 const POLICY_KEYS: &[&str] = &[
     "version",
     "include",
+    "source",
     "rule",
     "limit",
     "claim",
@@ -89,11 +92,13 @@ fn read(files: &Files<'_>) -> Policy {
     let operators = keys(files, "operators");
     let (mut rules, mut limits) = (Vec::new(), Vec::new());
     // A receipt cites either kind by its id alone, so they share one set of ids.
-    for (id, entry) in files.standing(rules_and_limits) {
+    let standing = files.standing(rules_and_limits);
+    let (provenance, vocabulary) = provenance::read(files, standing.iter().map(|(_, it)| *it));
+    for (id, entry) in standing {
         if entry.key == "rule" {
-            rules.extend(entries::rule(id, entry, &operators));
+            rules.extend(entries::rule(id, entry, &operators, &vocabulary));
         } else {
-            limits.extend(entries::limit(id, entry, &operators));
+            limits.extend(entries::limit(id, entry, &operators, &vocabulary));
         }
     }
     let own = files.roots().last();
@@ -102,8 +107,11 @@ fn read(files: &Files<'_>) -> Policy {
         rules: RuleSet::new(rules),
         limits,
         declarations: declarations::read(files),
-        claims: own.map(claims).unwrap_or_default(),
-        cases: cases.flat_map(cases::case).collect(),
+        provenance,
+        claims: own
+            .map(|root| claims(root, &vocabulary))
+            .unwrap_or_default(),
+        cases: cases.flat_map(|it| cases::case(it, &vocabulary)).collect(),
         relative_to: files.setting("relative_to").and_then(|it| it.parsed().ok()),
         operators: operators
             .into_iter()
@@ -165,14 +173,14 @@ fn rules_and_limits(root: Node<'_>) -> Vec<(&str, Node<'_>)> {
     found
 }
 
-fn claims(root: Node<'_>) -> Vec<Claim> {
+fn claims(root: Node<'_>, vocabulary: &Vocabulary<'_>) -> Vec<Claim> {
     let mut seen = HashMap::default();
     let mut claims = Vec::new();
     for (id, entry) in identified(root, "claim", entries::CLAIM_KEYS) {
         if let Some(first) = seen.insert(id, entry).filter(|_| !id.is_empty()) {
             files::report_clash(id, first, entry);
         }
-        claims.extend(entries::claim(id, entry));
+        claims.extend(entries::claim(id, entry, vocabulary));
     }
     claims
 }

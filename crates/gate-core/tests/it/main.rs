@@ -15,6 +15,7 @@ mod includes;
 mod loading;
 mod paths;
 mod properties;
+mod provenance;
 mod strict_json;
 
 use portcullis_gate_core::signing::SecretKey;

@@ -7,9 +7,10 @@ use std::thread::sleep;
 use portcullis_actions::Recorder;
 use portcullis_capability::{Chain, Refusal};
 use portcullis_gate_core::paths::Folders;
-use portcullis_gate_core::{Call, Digest, Effect, LoadError, Millis, PathFacts, Policy};
+use portcullis_gate_core::provenance::Source;
+use portcullis_gate_core::{Call, Digest, Effect, LoadError, Memory, Millis, PathFacts, Policy};
 use portcullis_judge::proof::{FILE_SUFFIX, Proof, ProofError};
-use portcullis_judge::{Assessment, Brief, Definition, Facts, Guarded};
+use portcullis_judge::{Assessment, Brief, Definition, Facts, Guarded, Verdict};
 use portcullis_receipt::event::PolicyLoad;
 
 use super::sources::{SETTLE, SHIPPED_PREFIX, Sources, shipped};
@@ -136,6 +137,20 @@ impl Snapshot {
         self.sources.paths()
     }
 
+    /// Whether a source takes values from the user's prompts.
+    pub fn wants_prompts(&self) -> bool {
+        self.trusted().any(Source::is_prompt)
+    }
+
+    /// Whether a source takes values from the results of some calls.
+    pub fn wants_results(&self) -> bool {
+        self.trusted().any(|source| !source.is_prompt())
+    }
+
+    fn trusted(&self) -> impl Iterator<Item = &Source> {
+        self.policy.iter().flat_map(|it| &it.provenance.sources)
+    }
+
     pub(crate) fn retention(&self) -> Millis {
         self.policy
             .as_ref()
@@ -185,6 +200,31 @@ impl Snapshot {
         capability: Option<&Result<Arc<Chain>, Refusal>>,
         site: &Site,
     ) -> (Assessment, Facts) {
+        self.assess_remembering(call, definition, capability, site, Memory::EMPTY)
+    }
+
+    /// The same, in a session of which `memory` is remembered.
+    pub fn assess_remembering(
+        &self,
+        call: &Call,
+        definition: &Definition,
+        capability: Option<&Result<Arc<Chain>, Refusal>>,
+        site: &Site,
+        memory: &Memory,
+    ) -> (Assessment, Facts) {
+        self.assess_recalling(call, definition, capability, site, |_| Ok(memory.clone()))
+    }
+
+    /// `recall` is given all that could bear on the call, and answers with what the session has,
+    /// or with why that is not known. It is not called where nothing could.
+    pub(crate) fn assess_recalling(
+        &self,
+        call: &Call,
+        definition: &Definition,
+        capability: Option<&Result<Arc<Chain>, Refusal>>,
+        site: &Site,
+        recall: impl FnOnce(Memory) -> Result<Memory, String>,
+    ) -> (Assessment, Facts) {
         let mut folders = self.folders(site);
         let relative_to = self
             .policy
@@ -212,21 +252,38 @@ impl Snapshot {
             let digest = proof.and_then(|proof| proof.covers(call, definition, &folders));
             digest.map_err(|error| error.to_string())
         });
-        let assessment = Brief {
+        let brief = Brief {
             call,
             definition,
             policy,
             capability,
             proof: proof.as_ref(),
             paths,
+            memory: Memory::EMPTY,
             surroundings: &disk,
             guarded: &guarded,
+        };
+        let actions = brief.actions();
+        let sought = brief.sought(&actions);
+        let recalled = if sought.is_empty() {
+            Ok(sought)
+        } else {
+            recall(sought)
+        };
+        let memory = match recalled {
+            Ok(memory) => memory,
+            Err(cause) => return (Verdict::deny(cause).into(), Facts::default()),
+        };
+        let assessment = Brief {
+            memory: &memory,
+            ..brief
         }
-        .assess();
+        .assess_with(&actions);
         let facts = Facts {
             cwd: call.cwd.clone(),
             folders,
             links: links.into_recorded(),
+            memory,
             proof,
             surroundings: disk.into_recorded(),
             guarded: if assessment.verdict.effect == Effect::Allow {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use portcullis_gate_core::paths::Folders;
-use portcullis_gate_core::{Call, Effect, Millis, PolicySource, TOOLS_CALL};
+use portcullis_gate_core::{Call, Effect, Memory, Millis, PolicySource, TOOLS_CALL};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -190,6 +190,9 @@ pub struct Example {
     /// The session, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// What is remembered of the session.
+    #[serde(default, skip_serializing_if = "Memory::is_empty")]
+    pub memory: Memory,
 }
 
 impl From<&Call> for Example {
@@ -201,6 +204,7 @@ impl From<&Call> for Example {
             agent: Some(call.agent.clone()).filter(|agent| agent != Call::LOCAL_AGENT),
             server: call.server.clone(),
             session: call.session.clone(),
+            memory: Memory::default(),
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use portcullis_gate_core::{Call, TOOLS_CALL, json, text};
+use portcullis_gate_core::{Call, Memory, TOOLS_CALL, json, text};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 8] = [
     "tool",
     "arguments",
     "method",
@@ -14,6 +15,7 @@ const KEYS: [&str; 7] = [
     "server",
     "session",
     "cwd",
+    "memory",
 ];
 
 /// Calls in JSON Lines, read one at a time.
@@ -34,8 +36,9 @@ impl Calls {
         }
     }
 
-    /// The call on the next line that is not blank, or why that line is not one.
-    pub fn next(&mut self) -> io::Result<Option<Result<Call, String>>> {
+    /// The call on the next line that is not blank, with its session's memory, or
+    /// why that line is not one.
+    pub fn next(&mut self) -> io::Result<Option<Result<(Call, Memory), String>>> {
         loop {
             let mut line = Vec::new();
             let length = (&mut self.input)
@@ -66,13 +69,17 @@ impl Calls {
         !self.input.buffer().trim_ascii_start().contains(&b'\n')
     }
 
-    fn call(&self, line: &[u8]) -> Result<Call, String> {
+    fn call(&self, line: &[u8]) -> Result<(Call, Memory), String> {
         let Value::Object(mut members) = json::parse(line).map_err(|it| it.to_string())? else {
             return Err(r#"expected one object a line, like {"tool": …, "arguments": …}"#.into());
         };
         check_keys(&members)?;
         let arguments = members.remove("arguments").filter(|it| !it.is_null());
         let arguments = arguments.unwrap_or_else(|| Map::new().into());
+        let memory = members.remove("memory").unwrap_or_default();
+        let memory = Option::<Memory>::deserialize(memory).map_err(
+            |_| r#"`memory` must be like {"labels": ["NAME"], "values": {"SOURCE": ["TEXT"]}}"#,
+        )?;
         let mut name = |key: &str| match members.remove(key) {
             None | Some(Value::Null) => Ok(None),
             Some(Value::String(name)) if !name.trim().is_empty() => Ok(Some(name)),
@@ -85,13 +92,14 @@ impl Calls {
                 return Err("it must name a `tool`, or else another `method`".into());
             }
         };
-        Ok(Call {
+        let call = Call {
             agent: name("agent")?.unwrap_or_else(|| self.agent.clone()),
             server: name("server")?.or_else(|| self.server.clone()),
             session: name("session")?,
             cwd: name("cwd")?,
             ..call
-        })
+        };
+        Ok((call, memory.unwrap_or_default()))
     }
 }
 

@@ -12,7 +12,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, ensure};
 use portcullis_capability::{Chain, Refusal};
 use portcullis_gate::{Definition, Presented, identify, system_clock};
 use portcullis_gate_core::text::printable;
-use portcullis_gate_core::{Call, Effect};
+use portcullis_gate_core::{Call, Effect, Memory};
 use portcullis_judge::Verdict;
 use serde::Serialize;
 
@@ -67,7 +67,8 @@ impl Args {
             .into_diagnostic()
             .wrap_err("cannot read the calls")?
         {
-            let verdict = call.map_or_else(Verdict::deny, |call| checker.judge(call));
+            let verdict =
+                call.map_or_else(Verdict::deny, |(call, memory)| checker.judge(call, &memory));
             answered = true;
             exit = exit.max((verdict.effect == Effect::Allow).into());
             print(&mut out, &verdict, for_people).map_err(Unwritten)?;
@@ -105,18 +106,23 @@ impl Checker {
         })
     }
 
-    fn judge(&self, mut call: Call) -> Verdict {
+    fn judge(&self, mut call: Call, memory: &Memory) -> Verdict {
         let DryRun {
             snapshot,
             catalogue,
             site,
         } = &self.run;
+        if let Ok(policy) = &snapshot.policy
+            && let Err(undefined) = policy.provenance.admits(memory)
+        {
+            return Verdict::deny(format!("the line's `memory` cannot be used: {undefined}"));
+        }
         if let Some(Ok(chain)) = &self.capability {
             identify(&mut call, chain);
         }
         let definition = Definition::of(&call, catalogue.as_ref());
         let (assessment, _) =
-            snapshot.assess_under(&call, &definition, self.capability.as_ref(), site);
+            snapshot.assess_remembering(&call, &definition, self.capability.as_ref(), site, memory);
         let mut standing = assessment.no_history();
         if let Some(known) = &self.known {
             standing.now = known.now.max(system_clock()());

@@ -53,7 +53,10 @@ impl Args {
 
 fn judge(run: &DryRun, policy: &Policy, case: &Case) -> Verdict {
     let definition = Definition::of(&case.call, run.catalogue.as_ref());
-    let assess = |call| run.snapshot.assess(call, &definition, &run.site);
+    let assess = |call| {
+        run.snapshot
+            .assess_remembering(call, &definition, None, &run.site, &case.memory)
+    };
     // A case's working folder may start from the policy's folder, `$PROJECT` or `~`.
     let folders = assess(&case.call).1.folders;
     let cwd = case
@@ -73,7 +76,7 @@ fn judge(run: &DryRun, policy: &Policy, case: &Case) -> Verdict {
         call: &call,
         action: Some(action),
     };
-    let ruling = policy.decide(subject, facts.paths());
+    let ruling = policy.decide(subject, facts.world());
     match ruling.rule() {
         Some(rule) => Verdict::by_rule(
             ruling.effect,
