@@ -25,6 +25,12 @@ pub enum Cause {
     NoLimit,
     #[error("`{0}` is no longer tested, so that name in another letter case is no longer refused")]
     NoLongerTested(String),
+    #[error("some calls no longer add the label `{0}`, so later ones may be decided otherwise")]
+    FewerLabels(String),
+    #[error("more calls now add the label `{0}`, and a label can turn a later deny into a hold")]
+    MoreLabels(String),
+    #[error("the actions that it implies have changed, and they can add the label `{0}`")]
+    OtherActions(String),
     #[error("the solver gave up: {0}")]
     Solver(String),
 }

@@ -1,9 +1,10 @@
-//! Shapes: yes-or-no statements about one JSON value. Schemas, conditions and whole decisions all
-//! become shapes, and every question is whether some value has a given shape.
+//! Shapes: yes-or-no statements about one JSON value in one session. Schemas, conditions and whole
+//! decisions all become shapes, and every question is whether some value has a given shape.
 
 use std::collections::BTreeSet;
 
 use bigdecimal::BigDecimal;
+use portcullis_gate_core::provenance::Mention;
 use serde_json::Value;
 
 use crate::formula::{Formula, Formulas};
@@ -39,7 +40,7 @@ impl Kind {
     ];
 }
 
-/// The atoms of a shape. Each is false of a value of any other kind than its own.
+/// The atoms of a shape. Each that names a kind is false of a value of any other.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub enum Feature {
     Is(Kind),
@@ -64,6 +65,12 @@ pub enum Feature {
         name: Shape,
         value: Shape,
     },
+    /// A text whose links or addresses, as a list of texts, have the shape.
+    Mentions(Mention, Shape),
+    /// A text or number that this source gave in the session.
+    Trusted(String),
+    /// The session has this label. It is the same statement of every value.
+    Label(String),
     /// Something that may be true or false for all the prover knows. Two are the same statement
     /// only if both fields are equal.
     Unmodelled {
@@ -87,6 +94,12 @@ impl Shapes {
     pub fn is_boolean(&mut self) -> Shape {
         let either = [self.is(Kind::True), self.is(Kind::False)];
         self.any(either)
+    }
+
+    pub fn is_list_of_texts(&mut self) -> Shape {
+        let text = self.is(Kind::Text);
+        let both = [self.is(Kind::List), !self.some_item(0, !text)];
+        self.all(both)
     }
 
     /// `shape` holds, or the value is not of this kind: how schema keywords apply.

@@ -5,12 +5,17 @@
 //! any size: take a real value that has the shape, keep the items that make those statements true,
 //! and the places that result satisfy the term. So an unsatisfiable term is a proof, not a search
 //! up to a bound.
+//!
+//! The session is free: a label is one flag for the whole value, and each place has a flag for each
+//! source. Places that hold the same value need not agree, nor a text with the list of its links.
+//! That admits more than any session does, never less.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 use indexmap::{IndexMap, IndexSet};
+use portcullis_gate_core::provenance::Mention;
 
 use super::term::{Leaf, Term, Terms, Variable};
 use crate::budget::{Cause, Deadline};
@@ -32,6 +37,10 @@ pub struct Place {
     /// How many members there are besides `fields`.
     pub other_count: Variable,
     pub others: Vec<(Place, Place)>,
+    /// The lists of a text's links and addresses.
+    pub mentions: IndexMap<Mention, Place>,
+    /// Whether each source gave the text or number.
+    pub sources: BTreeMap<String, Variable>,
     /// The term for each shape that was asked of this place.
     terms: HashMap<Shape, Term>,
 }
@@ -59,6 +68,8 @@ pub struct TextPlace {
 pub struct Encoding {
     pub terms: Terms,
     pub texts: Vec<TextPlace>,
+    /// Whether the session has each label.
+    pub labels: BTreeMap<String, Variable>,
     /// Flags that stand for what is not modelled.
     pub guesses: Vec<(Variable, Cause)>,
     /// What holds of every value.
@@ -144,6 +155,8 @@ impl Encoder<'_> {
             fields: BTreeMap::new(),
             other_count: self.out.whole(),
             others: Vec::new(),
+            mentions: self.mention_places(&uses, depth)?,
+            sources: self.session_flags(&uses),
             terms: HashMap::new(),
         };
         let mut members = HashMap::new();
@@ -183,6 +196,19 @@ impl Encoder<'_> {
             Feature::Unmodelled { what, .. } => {
                 return self.out.guess(Cause::Unmodelled(what.clone()));
             }
+            Feature::Label(name) => return is_set(terms, self.out.labels.get(name)),
+            Feature::Trusted(source) => {
+                let comparable = [Kind::Text, Kind::Number].map(|kind| is(terms, place, kind));
+                let both = [
+                    terms.any(comparable),
+                    is_set(terms, place.sources.get(source)),
+                ];
+                return terms.all(both);
+            }
+            Feature::Mentions(kind, shape) => {
+                let list = place.mentions.get(kind);
+                (Kind::Text, list.map_or(Term::FALSE, |it| it.term(*shape)))
+            }
             Feature::Is(kind) => (*kind, Term::TRUE),
             Feature::Number(comparison, number) => (
                 Kind::Number,
@@ -208,8 +234,49 @@ impl Encoder<'_> {
             Feature::Member { .. } => (Kind::Object, known.unwrap_or(Term::FALSE)),
         };
         let terms = &mut self.out.terms;
-        let is_kind = terms.picks(place.kind, kind as usize, Kind::ALL.len());
+        let is_kind = is(terms, place, kind);
         terms.all([is_kind, term])
+    }
+
+    /// Makes a flag for each label that has none yet, and returns the place's flag for each source.
+    fn session_flags(&mut self, uses: &Uses) -> BTreeMap<String, Variable> {
+        let mut sources = BTreeMap::new();
+        for (feature, _) in uses {
+            if let Feature::Trusted(source) = feature {
+                let flag = sources.entry(source.clone());
+                flag.or_insert_with(|| self.out.flag());
+            }
+            if let Feature::Label(name) = feature
+                && !self.out.labels.contains_key(name)
+            {
+                let flag = self.out.flag();
+                self.out.labels.insert(name.clone(), flag);
+            }
+        }
+        sources
+    }
+
+    fn mention_places(
+        &mut self,
+        uses: &Uses,
+        depth: usize,
+    ) -> Result<IndexMap<Mention, Place>, Cause> {
+        let mut asked: IndexMap<Mention, Vec<Shape>> = IndexMap::new();
+        for (feature, positive) in uses {
+            if let Feature::Mentions(kind, shape) = feature {
+                let shapes = asked.entry(*kind).or_default();
+                shapes.push(shape.signed(*positive));
+            }
+        }
+        let mut places = IndexMap::new();
+        for (kind, mut shapes) in asked {
+            let texts = self.shapes.is_list_of_texts();
+            shapes.push(texts);
+            let list = self.place(&shapes, depth)?;
+            self.out.givens.push(list.term(texts));
+            places.insert(kind, list);
+        }
+        Ok(places)
     }
 
     fn number_place(&mut self, uses: &Uses) -> NumberPlace {
@@ -386,7 +453,10 @@ impl Encoder<'_> {
             let answer = match feature {
                 Feature::Is(kind) => Some(*kind == Kind::Text),
                 Feature::Text(test) => self.texts.passes(test, name),
-                Feature::Unmodelled { .. } => None,
+                Feature::Unmodelled { .. }
+                | Feature::Mentions(..)
+                | Feature::Trusted(_)
+                | Feature::Label(_) => None,
                 Feature::Number(..)
                 | Feature::Length(_)
                 | Feature::Item(..)
@@ -425,6 +495,14 @@ impl NumberPlace {
             Comparison::MultipleOf => Leaf::MultipleOf(self.units, units),
         }
     }
+}
+
+fn is(terms: &mut Terms, place: &Place, kind: Kind) -> Term {
+    terms.picks(place.kind, kind as usize, Kind::ALL.len())
+}
+
+fn is_set(terms: &mut Terms, flag: Option<&Variable>) -> Term {
+    flag.map_or(Term::FALSE, |flag| terms.atom(Leaf::Set(*flag)))
 }
 
 fn item(terms: &mut Terms, list: &Place, index: usize, shape: Shape) -> Term {

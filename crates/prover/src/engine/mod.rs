@@ -5,6 +5,8 @@
 //! only once the caller confirms it.
 
 mod encode;
+mod session;
+mod shrink;
 pub mod solver;
 mod term;
 mod witness;
@@ -12,10 +14,12 @@ mod witness;
 use std::collections::HashMap;
 
 use encode::{Encoding, Place};
+use portcullis_gate_core::Memory;
 use serde_json::Value;
+use session::Session;
+pub use shrink::shrink;
 use solver::Solver;
 use term::{Leaf, Needs, Script, Term};
-pub use witness::shrink;
 use witness::{Stuck, Witness};
 
 use crate::budget::{Cause, Deadline};
@@ -35,7 +39,14 @@ const MANY_CLASHES: usize = 6;
 pub enum Answer {
     /// No value has the shape: this SMT-LIB query is unsatisfiable.
     Impossible(String),
-    Found(Value),
+    Found(Sample),
+}
+
+/// A value, and what the session must remember for it to have a shape.
+#[derive(Debug)]
+pub struct Sample {
+    pub value: Value,
+    pub memory: Memory,
 }
 
 #[derive(Debug)]
@@ -49,7 +60,7 @@ impl Engine {
         &mut self,
         goal: Shape,
         deadline: Deadline,
-        confirm: &mut dyn FnMut(&Value) -> bool,
+        confirm: &mut dyn FnMut(&Sample) -> bool,
     ) -> Result<Answer, Cause> {
         if goal == Shape::FALSE {
             return Ok(Answer::Impossible("(assert false)\n".to_owned()));
@@ -89,7 +100,7 @@ impl Search<'_> {
         mut self,
         root: &Place,
         goal: Term,
-        confirm: &mut dyn FnMut(&Value) -> bool,
+        confirm: &mut dyn FnMut(&Sample) -> bool,
     ) -> Result<Answer, Cause> {
         self.assert(goal);
         // Once a model is set aside without a contradiction, running out of them is no proof.
@@ -101,16 +112,17 @@ impl Search<'_> {
             if self.learn_contradictions(&needs)? {
                 continue;
             }
-            let mut witness = Witness {
+            let witness = Witness {
                 needs: &needs,
                 places: &self.encoding.texts,
                 texts: self.texts,
                 deadline: self.deadline,
+                session: Session::labelled(&self.encoding.labels, &needs),
                 built: 0,
             };
-            let (leaves, cause) = match witness.value(root) {
-                Ok(value) if confirm(&value) => {
-                    return Ok(Answer::Found(value));
+            let (leaves, cause) = match witness.sample(root) {
+                Ok(sample) if confirm(&sample) => {
+                    return Ok(Answer::Found(sample));
                 }
                 Ok(_) => self.blame(&needs, doubts.len()),
                 Err(Stuck::NoText(leaves)) if leaves.is_empty() => self.blame(&needs, doubts.len()),

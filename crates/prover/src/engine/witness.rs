@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, Zero};
 use num_integer::Integer;
+use portcullis_gate_core::provenance::{Mention, comparable};
 use serde_json::{Map, Value};
 
+use super::Sample;
 use super::encode::{NumberPlace, Place, TextPlace};
+use super::session::{self, Session};
 use super::term::{Leaf, Needs};
 use crate::budget::{Cause, Deadline};
 use crate::shape::Kind;
-use crate::text::{Need, TextTest, Texts};
+use crate::text::{Found, Need, TextTest, Texts, escape, reading, whole};
 
 /// The most values in a counterexample.
 const MAX_VALUES: usize = 100_000;
@@ -28,35 +31,50 @@ pub struct Witness<'a> {
     pub places: &'a [TextPlace],
     pub texts: &'a mut Texts,
     pub deadline: Deadline,
+    pub session: Session,
     pub built: usize,
 }
 
 impl Witness<'_> {
-    pub fn value(&mut self, place: &Place) -> Result<Value, Stuck> {
+    pub fn sample(mut self, root: &Place) -> Result<Sample, Stuck> {
+        Ok(Sample {
+            value: self.value(root, &[])?,
+            memory: self.session.memory,
+        })
+    }
+
+    /// A text, or each text of a list, takes the first of `styles` that will do, if there are any.
+    fn value(&mut self, place: &Place, styles: &[&str]) -> Result<Value, Stuck> {
         self.built += 1;
         if self.built > MAX_VALUES {
             return Err(Stuck::GaveUp(Cause::TooLarge));
         }
+        let trust = session::needed(&place.sources, self.needs);
+        let unfit = self.session.unfit(&trust);
         let kind = Kind::ALL.get(self.needs.least(place.kind));
-        Ok(match kind.unwrap_or(&Kind::Null) {
+        let value = match kind.unwrap_or(&Kind::Null) {
             Kind::Null => Value::Null,
             Kind::True => true.into(),
             Kind::False => false.into(),
-            Kind::Number => number(&place.number, self.needs),
-            Kind::Text => self.text(place.text, BTreeSet::new())?.into(),
-            Kind::List => self.list(place)?.into(),
+            Kind::Number => number(&place.number, self.needs, &unfit),
+            Kind::Text => self.text(place, unfit, styles)?.into(),
+            Kind::List => self.list(place, styles)?.into(),
             Kind::Object => self.object(place)?.into(),
-        })
+        };
+        if let Some(comparable) = comparable(&value) {
+            self.session.settle(&trust, &comparable);
+        }
+        Ok(value)
     }
 
     /// Items beyond the last place are copies of it.
-    fn list(&mut self, place: &Place) -> Result<Vec<Value>, Stuck> {
+    fn list(&mut self, place: &Place, styles: &[&str]) -> Result<Vec<Value>, Stuck> {
         let length = self.needs.least(place.length);
         if length > MAX_VALUES {
             return Err(Stuck::GaveUp(Cause::TooLarge));
         }
         let item = |index: usize| match place.items.get(index).or(place.items.last()) {
-            Some(item) => self.value(item),
+            Some(item) => self.value(item, styles),
             None => Ok(index.into()),
         };
         (0..length).map(item).collect()
@@ -66,20 +84,25 @@ impl Witness<'_> {
         let mut members = Map::new();
         for (name, (present, member)) in &place.fields {
             if self.needs.flag(*present) == Some(true) {
-                members.insert(name.clone(), self.value(member)?);
+                members.insert(name.clone(), self.value(member, &[])?);
             }
         }
         for index in 0..self.needs.least(place.other_count) {
             if let Some((name, member)) = place.others.get(index).or(place.others.last()) {
-                let name = self.text(name.text, members.keys().cloned().collect())?;
-                members.insert(name, self.value(member)?);
+                let name = self.text(name, members.keys().cloned().collect(), &[])?;
+                members.insert(name, self.value(member, &[])?);
             }
         }
         Ok(members)
     }
 
-    fn text(&mut self, place: usize, mut taken: BTreeSet<String>) -> Result<String, Stuck> {
-        let place = self.places.get(place).ok_or(Stuck::NoText(Vec::new()))?;
+    fn text(
+        &mut self,
+        Place { text, mentions, .. }: &Place,
+        mut taken: BTreeSet<String>,
+        styles: &[&str],
+    ) -> Result<String, Stuck> {
+        let place = self.places.get(*text).ok_or(Stuck::NoText(Vec::new()))?;
         let (leaves, mut needs): (Vec<_>, Vec<_>) = place.needs(self.needs).into_iter().unzip();
         let group = self.needs.least(place.choice).checked_sub(1);
         if let Some(group) = group.and_then(|index| place.groups.get(index)) {
@@ -91,12 +114,39 @@ impl Witness<'_> {
         }
         taken.extend(place.named.iter().cloned());
         needs.push((TextTest::OneOf(taken), false));
-        let found = self.texts.example(&needs, self.deadline);
+        for (kind, list) in mentions {
+            needs.extend(self.mentioning(*kind, list)?);
+        }
+        let found = self.styled(needs, styles);
         found.map_err(Stuck::GaveUp)?.map_err(|core| {
             let core = core.iter().filter_map(|position| leaves.get(*position));
             let choice = self.needs.leaves(place.choice);
             Stuck::NoText(core.chain(choice).cloned().collect())
         })
+    }
+
+    /// What a text needs in order to have these links or addresses: each as a word of its own.
+    fn mentioning(&mut self, kind: Mention, list: &Place) -> Result<Vec<Need>, Stuck> {
+        let found = self.list(list, reading::mention_styles(kind))?;
+        let as_word = |word| TextTest::Pattern(format!(r"(?:\A| ){}(?: |\z)", escape(word)));
+        let words = found.iter().filter_map(Value::as_str);
+        Ok(words.map(|word| (as_word(word), true)).collect())
+    }
+
+    fn styled(&mut self, needs: Vec<Need>, styles: &[&str]) -> Result<Found, Cause> {
+        let mut found = self.texts.example(&needs, self.deadline)?;
+        if found.is_err() {
+            return Ok(found);
+        }
+        for style in styles {
+            let style = (TextTest::Pattern(whole(style)), true);
+            let needs = [needs.as_slice(), &[style]].concat();
+            found = self.texts.example(&needs, self.deadline)?;
+            if found.is_ok() {
+                break;
+            }
+        }
+        Ok(found)
     }
 }
 
@@ -112,7 +162,11 @@ impl TextPlace {
 }
 
 /// The number with the fewest decimals, and then the nearest to 1, that will do.
-fn number(place: &NumberPlace, needs: &Needs) -> Value {
+fn number(place: &NumberPlace, needs: &Needs, unfit: &BTreeSet<String>) -> Value {
+    let spell = |units: BigInt| {
+        let number = BigDecimal::new(units, place.scale);
+        number.normalized().to_plain_string()
+    };
     let leaves = needs.leaves(place.units);
     let fits = |units: &BigInt| leaves.iter().all(|(leaf, is)| leaf.holds(units) == *is);
     let one = BigInt::from(10).pow(place.scale.try_into().unwrap_or(0));
@@ -126,55 +180,14 @@ fn number(place: &NumberPlace, needs: &Needs) -> Value {
     }
     let digits = std::iter::successors(Some(one.clone()), |digit| Some(digit / 10));
     let steps = digits.take_while(|digit: &BigInt| !digit.is_zero());
-    let mut candidates = steps.map(|digit| digit.lcm(&multiple)).flat_map(|step| {
+    let candidates = steps.map(|digit| digit.lcm(&multiple)).flat_map(|step| {
         let near = |anchor: &BigInt| [0, 1, -1, 2, -2].map(|by| (anchor / &step + by) * &step);
         let mut near: Vec<BigInt> = anchors.iter().flat_map(near).collect();
         near.sort_by_key(|units| (units - &one).into_parts().1);
         near
     });
-    let units = candidates.find(fits).unwrap_or(needs.value(place.units));
-    let text = BigDecimal::new(units, place.scale)
-        .normalized()
-        .to_plain_string();
+    let mut fitting = candidates.filter(fits).map(spell);
+    let text = fitting.find(|text| !unfit.contains(text));
+    let text = text.unwrap_or_else(|| spell(needs.value(place.units)));
     text.parse().map_or(Value::Null, Value::Number)
-}
-
-/// Drops members and items one at a time, for as long as `still_holds`.
-pub fn shrink(mut value: Value, still_holds: &mut dyn FnMut(&Value) -> bool) -> Value {
-    const MAX_TRIES: usize = 200;
-    let mut skipped = 0;
-    for _ in 0..MAX_TRIES {
-        let mut smaller = value.clone();
-        if !drop_part(&mut smaller, &mut skipped.clone()) {
-            break;
-        }
-        if still_holds(&smaller) {
-            value = smaller;
-        } else {
-            skipped += 1;
-        }
-    }
-    value
-}
-
-/// Drops the member or item that comes after `skip` others, outer ones first.
-fn drop_part(value: &mut Value, skip: &mut usize) -> bool {
-    match value {
-        Value::Array(items) if *skip < items.len() => {
-            items.remove(*skip);
-            true
-        }
-        Value::Array(items) => {
-            *skip -= items.len();
-            items.iter_mut().any(|item| drop_part(item, skip))
-        }
-        Value::Object(members) => match members.keys().nth(*skip).cloned() {
-            Some(name) => members.remove(&name).is_some(),
-            None => {
-                *skip -= members.len();
-                members.values_mut().any(|member| drop_part(member, skip))
-            }
-        },
-        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => false,
-    }
 }

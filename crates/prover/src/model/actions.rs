@@ -19,8 +19,7 @@ use crate::text::TextTest;
 pub fn possible(shapes: &mut Shapes, kind: ActionKind) -> Shape {
     let (text, flag) = (shapes.is(Kind::Text), shapes.is_boolean());
     let (list, number) = (shapes.is(Kind::List), shapes.is(Kind::Number));
-    let texts = [list, !shapes.some_item(0, !text)];
-    let texts = shapes.all(texts);
+    let texts = shapes.is_list_of_texts();
     let fields: &[_] = match kind {
         ActionKind::Read => &[
             ("path", text),
@@ -251,10 +250,10 @@ fn by_text(
     let readable = parsed::readable_path(shapes);
     let either_way = [is_text, by_path, shapes.any([readable, unknown])];
     let either_way = shapes.all(either_way);
-    let tests_spelling = shapes
-        .atoms([by_path])
-        .into_iter()
-        .any(|(feature, _)| matches!(feature, Feature::Text(test) if !test.is_on_paths()));
+    let tests_spelling = shapes.atoms([by_path]).into_iter().any(|(feature, _)| {
+        matches!(feature, Feature::Text(test) if !test.is_on_paths())
+            || matches!(feature, Feature::Trusted(_) | Feature::Mentions(..))
+    });
     if reading == Reading::AsDeclared && !tests_spelling {
         return either_way;
     }
@@ -341,8 +340,11 @@ fn bind(shapes: &mut Shapes, shape: Shape, fields: &[(&str, Field)]) -> Shape {
             Feature::Member { .. } | Feature::Size(_) | Feature::Unmodelled { .. } => {
                 shapes.opaque("`only_args` on an action".to_owned())
             }
+            Feature::Label(_) => shapes.atom(feature),
             Feature::Number(..)
             | Feature::Text(_)
+            | Feature::Mentions(..)
+            | Feature::Trusted(_)
             | Feature::Length(_)
             | Feature::Item(..)
             | Feature::Items { .. } => Shape::FALSE,
@@ -358,8 +360,16 @@ fn scalar(shapes: &mut Shapes, shape: Shape, kind: Kind) -> Shape {
         &mut HashMap::new(),
         &|shapes, feature| match feature {
             Feature::Is(asked) => Shape::constant(asked == kind),
-            Feature::Text(_) if kind != Kind::Text => Shape::FALSE,
-            Feature::Text(_) | Feature::Unmodelled { .. } => {
+            Feature::Label(_) => shapes.atom(feature),
+            Feature::Text(_) | Feature::Mentions(..) | Feature::Trusted(_)
+                if kind != Kind::Text =>
+            {
+                Shape::FALSE
+            }
+            Feature::Text(_)
+            | Feature::Mentions(..)
+            | Feature::Trusted(_)
+            | Feature::Unmodelled { .. } => {
                 shapes.opaque("why an action is not understood".to_owned())
             }
             Feature::Number(..)

@@ -1,17 +1,19 @@
-//! Splits all calls into cases, within each of which only the arguments can change a decision.
+//! Splits all calls into cases, within each of which only the arguments and the session's memory
+//! can change a decision.
 
 use std::collections::{BTreeSet, HashSet};
 
 use portcullis_gate_core::{
-    Action, ActionKind, Call, Names, Policy, Scope, Subject, TOOLS_CALL, Target,
+    Action, ActionKind, Call, Memory, Names, Policy, Scope, Subject, TOOLS_CALL, Target,
 };
 use portcullis_judge::Definition;
-use portcullis_judge::proof::Setting;
+use portcullis_judge::proof::{Example, Setting};
 use portcullis_schema::Catalogue;
 use serde_json::Value;
 
 use super::actions;
 use crate::budget::{Cause, Deadline};
+use crate::engine::Sample;
 use crate::text::{Need, TextTest, Texts, either, whole, wildcards};
 
 const MAX_CASES: usize = 200_000;
@@ -23,6 +25,8 @@ pub struct Case {
     pub call: Call,
     pub definition: Definition,
     pub action: Option<Action>,
+    /// What the session remembers, at least.
+    pub memory: Memory,
 }
 
 impl Case {
@@ -38,14 +42,26 @@ impl Case {
         kind.unwrap_or(self.call.name())
     }
 
-    /// The same case with these arguments for its subject.
-    pub fn with(&self, arguments: &Value) -> Self {
+    /// The same case with these arguments for its subject, and this added to its memory.
+    pub fn with(&self, Sample { value, memory }: &Sample) -> Self {
         let mut case = self.clone();
         match &mut case.action {
-            Some(action) => action.arguments = arguments.clone(),
-            None => case.call.arguments = arguments.clone(),
+            Some(action) => action.arguments = value.clone(),
+            None => case.call.arguments = value.clone(),
+        }
+        case.memory.labels.extend(memory.labels.iter().cloned());
+        for (source, value) in memory.pairs() {
+            case.memory.add(source, value);
         }
         case
+    }
+
+    /// Its call and memory, as a line of `check` input.
+    pub fn example(&self) -> Example {
+        Example {
+            memory: self.memory.clone(),
+            ..(&self.call).into()
+        }
     }
 }
 
@@ -127,6 +143,7 @@ pub fn all(
             cases.push(Case {
                 definition: Definition::of(&call, catalogue.filter(|_| action.is_none())),
                 action: action.clone(),
+                memory: Memory::default(),
                 call: Call {
                     agent: agent.clone(),
                     server: server.clone(),

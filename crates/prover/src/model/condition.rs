@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::parsed;
 use crate::engine::Engine;
-use crate::shape::{Comparison, Kind, Shape, Shapes};
+use crate::shape::{Comparison, Feature, Kind, Shape, Shapes};
 use crate::text::{TextTest, escape};
 
 /// The values of which a test is true, and those of which it is false. Of the rest it is unknown.
@@ -95,6 +95,23 @@ pub fn verdict(engine: &mut Engine, condition: &Condition, paths: Paths) -> Verd
         Condition::Host(patterns) => parsed::host(shapes, patterns),
         Condition::EmailDomain { domains, blocks } => parsed::mail(shapes, domains, *blocks),
         Condition::Cidr(networks) => parsed::address(shapes, networks),
+        Condition::From(sources) => {
+            let comparable = [shapes.is(Kind::Text), shapes.is(Kind::Number)];
+            let comparable = shapes.any(comparable);
+            let given = any_named(shapes, sources, Feature::Trusted);
+            Verdict::when(shapes, comparable, given)
+        }
+        Condition::HasLabel(labels) => {
+            let labelled = any_named(shapes, labels, Feature::Label);
+            Verdict::when(shapes, Shape::TRUE, labelled)
+        }
+        Condition::EveryMention(kind, _) => {
+            let Verdict { yes, no } = some(shapes, inner.negated()).negated();
+            Verdict {
+                yes: shapes.atom(Feature::Mentions(*kind, yes)),
+                no: shapes.atom(Feature::Mentions(*kind, no)),
+            }
+        }
         Condition::Every(_) => some(shapes, inner.negated()).negated(),
         Condition::Some(_) => some(shapes, inner),
         Condition::Field(name, test) => {
@@ -134,6 +151,12 @@ fn some(shapes: &mut Shapes, item: Verdict) -> Verdict {
         yes: shapes.some_item(0, item.yes),
         no: shapes.all(none_open),
     }
+}
+
+fn any_named(shapes: &mut Shapes, names: &[String], feature: fn(String) -> Feature) -> Shape {
+    let each = names.iter().map(|name| shapes.atom(feature(name.clone())));
+    let each: Vec<_> = each.collect();
+    shapes.any(each)
 }
 
 fn one_of(shapes: &mut Shapes, set: &ValueSet) -> Verdict {

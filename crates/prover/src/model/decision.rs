@@ -79,6 +79,18 @@ pub fn link_at_least(
     engine.shapes.any(grounds)
 }
 
+/// The arguments with which the subject, if it is released, gives its session this label.
+pub fn labels(engine: &mut Engine, policy: &Policy, subject: Subject<'_>, label: &String) -> Shape {
+    let mut applying = Vec::new();
+    for rule in policy.rules.covering(subject) {
+        if rule.adds_labels.contains(label) {
+            let test = (&rule.scope, &rule.condition);
+            applying.push(!matching(engine, test, subject, Paths::AlsoAsWritten).no);
+        }
+    }
+    engine.shapes.any(applying)
+}
+
 /// Either no rule is true, or a rule that counts as `effect` or more is not outranked by a true one.
 fn by_rules(engine: &mut Engine, policy: &Policy, subject: Subject<'_>, effect: Effect) -> Shape {
     let mut levels: BTreeMap<i64, (Vec<Shape>, Vec<Shape>)> = BTreeMap::new();

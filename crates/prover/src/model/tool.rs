@@ -69,7 +69,13 @@ impl Nulls<'_> {
 
     fn feature(&mut self, feature: Feature, view: &View) -> Shape {
         let feature = match feature {
-            Feature::Is(_) | Feature::Number(..) | Feature::Text(_) | Feature::Length(_) => feature,
+            Feature::Is(_)
+            | Feature::Number(..)
+            | Feature::Text(_)
+            | Feature::Length(_)
+            | Feature::Mentions(..)
+            | Feature::Trusted(_)
+            | Feature::Label(_) => feature,
             Feature::Item(index, shape) => {
                 Feature::Item(index, self.once_removed(shape, &self.layout.item(view)))
             }

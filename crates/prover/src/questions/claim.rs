@@ -224,7 +224,7 @@ impl Replay<'_> {
     fn truth(&self, claim: &Claim, case: &Case) -> Truth {
         claim
             .scope
-            .eval(&claim.condition, case.subject(), self.paths())
+            .eval(&claim.condition, case.subject(), self.world(case))
     }
 
     /// What the gate does with a call, and why.

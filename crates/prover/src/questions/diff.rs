@@ -1,23 +1,24 @@
 //! What one policy or capability lets through that another does not.
 //!
 //! The new side is no looser if it is at least as strict with every call and with every action,
-//! sees the same actions in each call, and keeps every total that the old side kept.
+//! sees the same actions in each call, keeps every total that the old side kept, and remembers the
+//! same of a session.
 
 use std::collections::BTreeSet;
 
 use portcullis_gate_core::{Condition, Effect, Policy, Truth};
-use portcullis_judge::proof::{self, Finding, Relation, Status};
+use portcullis_judge::proof::{Finding, Relation, Status};
 
 use super::history::{Breach, Spender};
 use super::totals::Budget;
-use super::{Prover, Replay, Side, letter_case, outside, participle, refuted, unknown};
+use super::{Prover, Replay, Side, letter_case, memory, outside, participle, refuted, unknown};
 use crate::budget::Cause;
 use crate::model::actions::Reading;
 use crate::model::cases::Case;
 use crate::model::{actions, decision};
 use crate::shape::Shape;
 
-const ID: &str = "diff";
+pub const ID: &str = "diff";
 
 impl Prover<'_> {
     pub(super) fn diff(&mut self, old: &Side, new: &Side) {
@@ -43,9 +44,11 @@ impl Prover<'_> {
                 (Relation::NoLooser, "the new one lets nothing new through")
             }
         };
+        let mut outside = vec![outside::SETTINGS.to_owned()];
+        outside.extend(memory::is_used(&policies).then(|| outside::NAMES.to_owned()));
         let finding = Finding {
             relation: Some(relation),
-            outside: vec![outside::SETTINGS.to_owned()],
+            outside,
             ..Finding::new(ID, Status::Proven, summary)
         };
         self.conclude(finding, &policies);
@@ -79,6 +82,7 @@ impl Prover<'_> {
             self.begin();
             findings.extend(self.loosened(&budget, new, (&before, &after), cases));
         }
+        findings.extend(self.remembered_otherwise(old, new, cases));
         findings.extend(changed_setting(old, new).map(|it| Finding::new(ID, Status::Unknown, it)));
         findings.sort_by_key(|finding| finding.status != Status::Refuted);
         findings
@@ -211,7 +215,7 @@ impl Prover<'_> {
 }
 
 /// Whether the new side finds in this call every action that `old` does.
-fn sees_the_same(old: &Policy, new: &Side, case: &Case) -> bool {
+pub fn sees_the_same(old: &Policy, new: &Side, case: &Case) -> bool {
     let Some(tool) = actions::declaration(old, case) else {
         return true;
     };
@@ -244,13 +248,10 @@ fn widened(case: &Case, before: Effect, after: Effect, detail: &str) -> Finding 
 /// A setting, other than rules and limits, through which the new side may let more through.
 fn changed_setting(old: &Side, new: &Side) -> Option<&'static str> {
     let (required, still_required) = (old.require, new.require);
-    let (old, new) = (
-        old.policies.first().filter(|_| !old.are_links)?,
-        new.policies.first().filter(|_| !new.are_links)?,
-    );
+    let (old, new) = (old.gate_policy()?, new.gate_policy()?);
     // A declared path that cannot be placed is held, even if no rule tests it.
     let uses_paths = |policy: &Policy| {
-        let mut conditions = proof::conditions(policy).into_iter();
+        let mut conditions = memory::conditions(policy).into_iter();
         !policy.declarations.tools.is_empty()
             || conditions.any(|it| matches!(it, Condition::Path(_)))
     };

@@ -1,5 +1,7 @@
 //! Looks for a history of calls that overspends a budget, by playing them through `judge`.
 
+use std::collections::BTreeSet;
+
 use portcullis_gate_core::condition::Comparison;
 use portcullis_gate_core::{Decimal, Effect, Millis, Partition, Truth};
 use portcullis_judge::proof::Step;
@@ -122,6 +124,8 @@ pub struct Spender<'a> {
     old: Option<Books<'a>>,
     spent: Decimal,
     made: usize,
+    /// The labels that the session has gathered, which no later call can be without.
+    labels: BTreeSet<String>,
     history: Vec<Step>,
 }
 
@@ -137,6 +141,7 @@ impl<'a> Spender<'a> {
             old: old.map(Books::new),
             spent: Decimal::default(),
             made: 0,
+            labels: BTreeSet::new(),
             history: Vec::new(),
         }
     }
@@ -149,12 +154,15 @@ impl<'a> Spender<'a> {
             ..
         } = self.budget;
         self.new.replays.iter().all(|replay| {
-            scope.eval(condition, case.subject(), replay.paths()) != Truth::False
+            scope.eval(condition, case.subject(), replay.world(case)) != Truth::False
                 && replay.effect(case) < *over
         })
     }
 
     fn repeat(&mut self, case: &Case, now: Millis) -> Option<Breach> {
+        let mut case = case.clone();
+        case.memory.labels.extend(self.labels.iter().cloned());
+        let case = &case;
         if !self.would_pass(case) {
             return None;
         }
@@ -168,8 +176,11 @@ impl<'a> Spender<'a> {
         let mut step = Step {
             at_ms: now,
             times: 0,
-            call: (&case.call).into(),
+            call: case.example(),
         };
+        let mut labels = case.memory.labels.clone();
+        labels.extend(new.iter().flat_map(|it| &it.labels).cloned());
+        let is_relabelled = labels != case.memory.labels;
         let breach = loop {
             let effect = self.new.decide(&new, now);
             if effect >= self.budget.over || self.made == MAX_CALLS {
@@ -193,8 +204,17 @@ impl<'a> Spender<'a> {
             self.spent = &self.spent + &amount.clone().unwrap_or_default();
             self.made += 1;
             step.times += 1;
+            if is_relabelled {
+                break None;
+            }
         };
-        self.history.extend((step.times > 0).then_some(step));
+        if step.times > 0 {
+            self.history.push(step);
+            self.labels = labels;
+            if is_relabelled {
+                return self.repeat(case, now);
+            }
+        }
         breach.map(|(effect, due)| Breach {
             history: std::mem::take(&mut self.history),
             last: case.clone(),

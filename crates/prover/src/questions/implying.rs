@@ -9,7 +9,7 @@ use super::Prover;
 use crate::budget::Cause;
 use crate::model::cases::Case;
 use crate::model::{actions, decision};
-use crate::shape::Shape;
+use crate::shape::{Feature, Shape};
 
 /// Lines that between them do each class of thing.
 const SHELL_LINES: &[&str] = &[
@@ -48,11 +48,19 @@ impl Prover<'_> {
             (&case.call.agent, &case.call.server) == (&action.call.agent, &action.call.server)
         };
         for case in all.iter().filter(by_same) {
+            // The shapes say nothing of what a shell line does, so they may not ask for this memory.
+            let case = &Case {
+                memory: action.memory.clone(),
+                ..case.clone()
+            };
             let (Some(tool), Some(action)) = (actions::declaration(policy, case), &action.action)
             else {
                 continue;
             };
-            let wanted = wanted(self, case);
+            let mut wanted = vec![wanted(self, case)];
+            let labels = case.memory.labels.iter().cloned().map(Feature::Label);
+            wanted.extend(labels.map(|label| self.engine.shapes.atom(label)));
+            let wanted = self.engine.shapes.all(wanted);
             for (argument, text) in spellings(action, tool) {
                 let shapes = &mut self.engine.shapes;
                 let text = shapes.equals(&text.into());

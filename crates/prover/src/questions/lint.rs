@@ -42,7 +42,9 @@ impl Prover<'_> {
 
     /// A rule that is never true, or never without one that outranks it.
     fn idle(&mut self, policy: &Policy, rule: &Rule, cases: &[&Case]) -> Option<Lint> {
-        let mut winners = rivals(policy, cases, |other| lint::outranks(other, rule));
+        // A rule adds its labels whether or not it wins.
+        let silences = |other: &Rule| rule.adds_labels.is_empty() && lint::outranks(other, rule);
+        let mut winners = rivals(policy, cases, silences);
         match self.true_without(rule, &winners, cases) {
             Search::Found(_) => return None,
             Search::Open(_, cause) => {
@@ -88,7 +90,7 @@ impl Prover<'_> {
         for deny in rivals(policy, cases, is_lower_deny) {
             let both_match = |case: &Case| {
                 let is_true =
-                    |rule: &&Rule| rule.eval(case.subject(), replay.paths()) == Truth::True;
+                    |rule: &&Rule| rule.eval(case.subject(), replay.world(case)) == Truth::True;
                 [allow, deny].iter().all(is_true) && replay.effect(case) == Effect::Allow
             };
             let search = self.search(cases.iter().copied(), |prover, case| {
@@ -103,7 +105,7 @@ impl Prover<'_> {
             match search {
                 Search::Impossible => {}
                 Search::Found(case) => lints.push(Lint {
-                    example: case.action.is_none().then(|| (&case.call).into()),
+                    example: case.action.is_none().then(|| case.example()),
                     ..lint::overrides(allow, deny)
                 }),
                 Search::Open(_, cause) => {

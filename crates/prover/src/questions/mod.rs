@@ -6,6 +6,7 @@ mod history;
 mod implying;
 mod letter_case;
 mod lint;
+mod memory;
 mod outside;
 mod totals;
 
@@ -15,14 +16,14 @@ use std::time::Duration;
 use portcullis_actions::Recorded;
 use portcullis_gate_core::paths::{Folders, NoLinks};
 use portcullis_gate_core::{
-    Action, Call, Effect, LoadError, PathFacts, Policy, PolicySource, Requirements,
+    Action, Call, Effect, LoadError, PathFacts, Policy, PolicySource, Requirements, World,
 };
 use portcullis_judge::proof::{FORMAT_VERSION, Finding, Grant, Question, Report, Request, Status};
 use portcullis_judge::{Assessment, Brief};
 use portcullis_schema::{Catalogue, CatalogueError};
 
 use crate::budget::{Cause, Deadline};
-use crate::engine::{Answer, Engine, shrink, solver};
+use crate::engine::{Answer, Engine, Sample, shrink, solver};
 use crate::model::actions::Reading;
 use crate::model::cases::{self, Case};
 use crate::model::{actions, decision, tool};
@@ -119,7 +120,7 @@ impl Side {
                 load(source).map(|(policy, require)| (vec![policy], require))?
             }
             Grant::Chain(links) => {
-                let policies = links.iter().map(Policy::from_source);
+                let policies = links.iter().map(|link| Policy::parse_link(&link.text));
                 (policies.collect::<Result<_, _>>()?, Requirements::default())
             }
         };
@@ -129,6 +130,10 @@ impl Side {
             are_links,
             require,
         })
+    }
+
+    fn gate_policy(&self) -> Option<&Policy> {
+        self.policies.first().filter(|_| !self.are_links)
     }
 }
 
@@ -234,12 +239,12 @@ impl<'a> Prover<'a> {
             let admitted = self.admitted(case);
             goal = self.engine.shapes.all([goal, admitted]);
         }
-        let mut confirm = |arguments: &_| {
+        let mut confirm = |sample: &Sample| {
             let is_valid = case
                 .definition
                 .tool()
-                .is_none_or(|it| it.check(arguments).is_ok());
-            is_valid && confirm(&case.with(arguments))
+                .is_none_or(|it| it.check(&sample.value).is_ok());
+            is_valid && confirm(&case.with(sample))
         };
         let answer = match self.impossible.get(&goal) {
             Some(query) => Answer::Impossible(query.clone()),
@@ -247,11 +252,11 @@ impl<'a> Prover<'a> {
         };
         let query = match answer {
             // Nothing checks that an action is still whole once a field is dropped.
-            Answer::Found(arguments) if case.action.is_some() => {
-                return Ok(Some(case.with(&arguments)));
+            Answer::Found(sample) if case.action.is_some() => {
+                return Ok(Some(case.with(&sample)));
             }
-            Answer::Found(arguments) => {
-                return Ok(Some(case.with(&shrink(arguments, &mut confirm))));
+            Answer::Found(sample) => {
+                return Ok(Some(case.with(&shrink(sample, &mut confirm))));
             }
             Answer::Impossible(query) => query,
         };
@@ -323,10 +328,18 @@ impl Replay<'_> {
         }
     }
 
+    fn world<'a>(&'a self, case: &'a Case) -> World<'a> {
+        World {
+            paths: self.paths(),
+            memory: Some(&case.memory),
+        }
+    }
+
     fn assess(&self, case: &Case) -> Assessment {
         let brief = Brief {
             definition: &case.definition,
             paths: self.paths(),
+            memory: &case.memory,
             ..Brief::new(&case.call, self.policy)
         };
         brief.assess_with(&self.actions(&case.call))
@@ -341,7 +354,7 @@ impl Replay<'_> {
     /// The decision while no total has been used. For an action it is that of the rules alone.
     fn effect(&self, case: &Case) -> Effect {
         match case.action {
-            Some(_) => self.policy.decide(case.subject(), self.paths()).effect,
+            Some(_) => self.policy.decide(case.subject(), self.world(case)).effect,
             None => self.assess(case).settle_afresh().effect,
         }
     }
@@ -353,7 +366,7 @@ fn unknown(id: &str, name: &str, cause: &Cause) -> Finding {
 
 fn refuted(id: &str, case: &Case, summary: String) -> Finding {
     Finding {
-        counterexample: Some((&case.call).into()),
+        counterexample: Some(case.example()),
         ..Finding::new(id, Status::Refuted, summary)
     }
 }

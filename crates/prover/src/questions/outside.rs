@@ -7,6 +7,8 @@ pub const REFUSALS: &str = "totals that are used up, the gate's built-in rules, 
     from a tested one only in letter case";
 pub const SETTINGS: &str =
     "who may approve a hold, a capability's expiry and agent, and the gate's built-in rules";
+pub const NAMES: &str = "whether the gate's policy has the sources and labels that a capability names, \
+    and what they mean there";
 
 pub fn of(policies: &[&Policy], request: &Request) -> Vec<String> {
     let conditions: Vec<_> = policies
@@ -27,6 +29,18 @@ pub fn of(policies: &[&Policy], request: &Request) -> Vec<String> {
         (
             uses(|it| matches!(it, Condition::EmailDomain { .. })),
             "where a mail server forwards a message",
+        ),
+        (
+            uses(|it| matches!(it, Condition::From(_))),
+            "who can write to the fields that a source trusts",
+        ),
+        (
+            uses(|it| matches!(it, Condition::HasLabel(_))),
+            "whether every call that should label its session does",
+        ),
+        (
+            uses(|it| matches!(it, Condition::EveryMention(..))),
+            "links and addresses that a reader would find in a text, and the gate does not",
         ),
         (
             rules.any(|rule| matches!(rule.scope.target, Target::Action(_))),

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use portcullis_gate_core::PathFacts;
 use portcullis_gate_core::condition::{Destination, mail_domains};
 use portcullis_gate_core::paths::{Folders, NoLinks};
+use portcullis_gate_core::provenance::Mention;
 use portcullis_gate_core::text::fold;
 
 use super::{Need, TextTest, either, whole};
@@ -117,6 +118,23 @@ impl Reading {
             Self::MailDomain => &[r"\.example\z"],
             Self::Path { .. } | Self::Address => &[],
         }
+    }
+}
+
+/// How a counterexample writes a link or an address so that the gate finds it as written, best
+/// first. The last is one that the tests on parsed text cannot read.
+pub fn mention_styles(kind: Mention) -> &'static [&'static str] {
+    match kind {
+        Mention::Link => &[
+            r"https://[a-z]+\.example",
+            r"[a-z]+://[a-z0-9-]+(?:\.[a-z0-9-]+)*(?::[0-9]+)?(?:/[\w./?=&-]*\w)?",
+            r"https://a%2e[a-z]+\.example",
+        ],
+        Mention::Address => &[
+            r"[a-z]+@[a-z]+\.example",
+            r"[\w.+-]+@(?:[a-z0-9-]+\.)+[a-z]{2,}",
+            r"a%[a-z]+@[a-z]+\.example",
+        ],
     }
 }
 

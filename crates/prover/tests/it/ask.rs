@@ -2,7 +2,7 @@
 
 use portcullis_actions::{Recorded, implied};
 use portcullis_gate_core::paths::{Folders, NoLinks};
-use portcullis_gate_core::{Call, Effect, PathFacts, Policy, PolicySource};
+use portcullis_gate_core::{Call, Effect, Memory, PathFacts, Policy, PolicySource};
 use portcullis_judge::proof::{
     Example, FORMAT_VERSION, Finding, Grant, Question, Report, Request, Setting,
 };
@@ -80,7 +80,17 @@ pub fn arguments(finding: &Finding) -> Value {
 
 /// What the gate decides, with no history.
 pub fn decide(policy: &Policy, catalogue: Option<&Catalogue>, call: &Call) -> Effect {
+    decide_remembering(policy, catalogue, call, Memory::EMPTY)
+}
+
+pub fn decide_remembering(
+    policy: &Policy,
+    catalogue: Option<&Catalogue>,
+    call: &Call,
+    memory: &Memory,
+) -> Effect {
     let brief = Brief {
+        memory,
         definition: &Definition::of(call, catalogue),
         paths: PathFacts {
             links: &NoLinks,

@@ -11,7 +11,7 @@ use crate::ask::{ask, call_of, decide, diff, folders, one_tool};
 use crate::generate;
 
 /// `PROVER_SEEDS=5000` runs a longer search.
-fn seeds() -> u64 {
+pub fn seeds() -> u64 {
     std::env::var("PROVER_SEEDS").map_or(40, |count| count.parse().unwrap())
 }
 

@@ -61,7 +61,7 @@ pub fn domain() -> Vec<Value> {
     domain
 }
 
-fn pick<T: Clone>(random: &mut Rng, options: &[T]) -> T {
+pub fn pick<T: Clone>(random: &mut Rng, options: &[T]) -> T {
     options[random.usize(..options.len())].clone()
 }
 

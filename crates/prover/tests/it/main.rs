@@ -14,4 +14,6 @@ mod claims;
 mod diff;
 mod generate;
 mod lint;
+mod memory;
+mod random_memory;
 mod totals;
