@@ -43,6 +43,10 @@ partial def test (blocks : Bool) (operand : Json) : String → Read Condition
   | "host" => .host <$> parsed dictionary (·.hostPattern) operand
   | "email_domain" => return .emailDomain (← parsed dictionary (·.hostPattern) operand) blocks
   | "cidr" => .cidr <$> parsed dictionary (·.network) operand
+  | "from" => .fromSource <$> texts operand
+  | "has_label" => .hasLabel <$> texts operand
+  | "every_link" => .everyMention .link <$> table blocks operand
+  | "every_address" => .everyMention .address <$> table blocks operand
   | "every" => .every <$> table blocks operand
   | "some" => .some <$> table blocks operand
   | "args" | "fields" => do
@@ -56,7 +60,7 @@ partial def test (blocks : Bool) (operand : Json) : String → Read Condition
 end
 
 def condition (blocks : Bool) (entry : Json) : Read Condition := do
-  let keys := (← members entry).filter (·.1 ∈ ["args", "only_args", "when"])
+  let keys := (← members entry).filter (·.1 ∈ ["args", "only_args", "when", "has_label"])
   .allOf <$> keys.mapM fun (key, operand) => test dictionary blocks operand key
 
 def names (entry : Json) (key : String) : Read (Option Names) :=
@@ -92,7 +96,8 @@ def rule (entry : Json) : Read Rule := do
     scope := ← scope entry
     condition := ← condition dictionary (effect != .allow) entry
     quorum := ← quorum entry
-    noRepeatWithin := ← (← get (α := Option String) entry "no_repeat_within").mapM window }
+    noRepeatWithin := ← (← get (α := Option String) entry "no_repeat_within").mapM window
+    addsLabels := (← names entry "adds_label").getD [] }
 
 def argumentKeys (text : String) : List String := (text.dropPrefix "args.").toString.splitOn "."
 
@@ -117,7 +122,8 @@ def policy (json : Json) : Read Policy :=
   return {
     rules := ← (← getD json "rule" []).mapM (rule dictionary)
     limits := ← (← getD json "limit" []).mapM (limit dictionary)
-    requireCapability := ← getD (json.getObjValD "require") "capability" false }
+    requireCapability := ← getD (json.getObjValD "require") "capability" false
+    sources := ← (← getD json "source" []).mapM (get · "id") }
 
 def link (json : Json) : Read Link :=
   return {

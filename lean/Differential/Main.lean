@@ -13,11 +13,11 @@ open Portcullis
 def sorted (texts : List String) : Json := toJson (texts.mergeSort (· ≤ ·))
 
 /-- What one policy's rules say of a call or action. -/
-def answerRules (parsers : Parsers) (rules : List Rule) (subject : Subject) : Json :=
-  let truth := Rule.eval parsers subject
+def answerRules (world : World) (rules : List Rule) (subject : Subject) : Json :=
+  let truth := Rule.eval world subject
   json% {
     truths: $(Json.mkObj (rules.map fun rule => (rule.id, toJson (truth rule)))),
-    effect: $(RuleSet.decide rules parsers subject),
+    effect: $(RuleSet.decide rules world subject),
     rule: $((decidedBy rules truth).map (·.id)),
     holding: $(sorted ((saying .hold rules truth).map (·.id))) }
 
@@ -27,7 +27,7 @@ def readBrief (parsers : Parsers) (policy : Policy) (links : List Link) (case : 
   let digest ← getD case "schema" ""
   let checked := (← get (α := Option Bool) case "valid").elim .unchecked (.known digest fun _ => ·)
   let brief : Brief := {
-    parsers
+    world := { parsers with memory := ← getD (α := Memory) case "memory" {} }
     call := ← get case "call"
     actions := ← getD case "actions" []
     definition := if ← getD case "defined" true then checked else .missing
@@ -48,7 +48,10 @@ def answerDecision (brief : Brief) (totals : Json) : Json :=
   let used : Used := fun account _ => (get totals account.id).toOption.getD 0
   let effect := brief.decide used
   let grounds := if effect = .hold then brief.grounds used else []
-  json% { effect: $effect, grounds: $(sorted (grounds.eraseDups.map (toJson · |>.compress))) }
+  json% {
+    effect: $effect,
+    grounds: $(sorted (grounds.eraseDups.map (toJson · |>.compress))),
+    labels: $(sorted (if effect = .deny then [] else brief.labels.eraseDups)) }
 
 /-- What becomes of each call in turn. -/
 def answerSequence (attempts : List Attempt) (ledger : Ledger := []) : List Json :=
@@ -101,7 +104,9 @@ def answer (dictionary : Dictionary) (setting cases : Json) : Read (List Json) :
   let readBrief := readBrief parsers policy (← (← getD setting "chain" []).mapM (link dictionary))
   let each {α} (read : Json → Read α) : Read (List α) := do (← cases.getArr?).toList.mapM read
   match ← get setting "suite" with
-  | "rules" => each fun case => answerRules parsers policy.rules <$> fromJson? case
+  | "rules" => each fun case =>
+    return answerRules { parsers with memory := ← get case "memory" } policy.rules (← fromJson? case)
+  | "loading" => each fun case => return toJson (← rule dictionary case).isWellPlaced
   | "decisions" =>
     each fun case => return answerDecision (← readBrief case) (← get case "used")
   | "sequence" =>

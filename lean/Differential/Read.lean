@@ -38,6 +38,14 @@ instance : FromJson Value := ⟨readValue⟩
 
 deriving instance FromJson, ToJson for Truth, Effect, HoldState, GroundKind, Quorum, Ground
 deriving instance FromJson for ActionKind, Action, Call, Subject
+
+/-- As a `check` line has it. -/
+instance : FromJson Memory where
+  fromJson? json := do
+    let given ← members (← getD json "values" (Json.mkObj []))
+    let values ← given.flatMapM fun (source, keys) => List.map (source, ·) <$> fromJson? keys
+    return { labels := ← getD json "labels" [], values }
+
 deriving instance FromJson for Destination, Address, Network, HostPattern
 deriving instance FromJson for Operator, Requester, HoldEvent, Sequel, Verdict
 
@@ -51,6 +59,8 @@ structure Reading where
   addresses : Option (List Address)
   fold : String
   spelling : String
+  links : List String
+  mailboxes : List String
   hostPattern : Option HostPattern
   network : Option Network
   deriving FromJson
@@ -69,6 +79,15 @@ partial def render : Value → String
   | .list items => toString (items.map render)
   | .object members => "{" ++ toString (members.map fun (name, it) => (name, render it))
 
+/-- Plain digits, with no exponent and no trailing zeros. -/
+def numeral (number : Rat) : String :=
+  let places := (List.range 100).find? (10 ^ · % number.den == 0) |>.getD 0
+  let digits := (toString (number.num.natAbs * 10 ^ places / number.den)).toList
+  let padded := digits.leftpad (places + 1) '0'
+  let (whole, fraction) := padded.splitAt (padded.length - places)
+  let sign := if number < 0 then ['-'] else []
+  .ofList (sign ++ whole ++ if fraction.isEmpty then [] else '.' :: fraction)
+
 def Dictionary.parsers (dictionary : Dictionary) : Parsers where
   regex expression text := dictionary[text]?.any (expression ∈ ·.regexes)
   path patterns text :=
@@ -79,6 +98,10 @@ def Dictionary.parsers (dictionary : Dictionary) : Parsers where
   addresses text := dictionary[text]?.bind (·.addresses)
   fold text := (dictionary[text]?.map (·.fold)).getD text
   spelling value := (value.asText.bind (dictionary[·]?)).elim (render value) (·.spelling)
+  mentions
+    | .link, text => (dictionary[text]?.map (·.links)).getD []
+    | .address, text => (dictionary[text]?.map (·.mailboxes)).getD []
+  numeral
 
 def readDictionary (json : Json) : Read Dictionary := do
   (← members json).foldlM (init := {}) fun dictionary (text, reading) =>

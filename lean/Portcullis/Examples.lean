@@ -1,13 +1,14 @@
 import Portcullis.Proofs.Chains
 import Portcullis.Proofs.Holds
 import Portcullis.Proofs.Logs
+import Portcullis.Proofs.Provenance
 
 /-! Each numbered theorem, applied to a case that meets its hypotheses. The examples are named so
 that the audit of axioms sees them. -/
 
 namespace Portcullis.Examples
 
-def parsers : Parsers where
+def world : World where
   regex _ _ := false
   path _ _ := .unknown
   destination _ := none
@@ -15,6 +16,8 @@ def parsers : Parsers where
   addresses _ := none
   fold := id
   spelling _ := ""
+  mentions _ text := [text]
+  numeral _ := ""
 
 def payments : Scope := { target := .tool ["pay"] }
 
@@ -54,7 +57,7 @@ def trust : Trust :=
   { issuers := ["issuer"], verifies := (· == ·.signature), now := 5, revoked := ["other"] }
 
 def pay (to : String) (amount : Rat) : Brief where
-  parsers
+  world
   call := { tool := "pay", arguments := .object [("amount", .number amount), ("to", .text to)] }
   definition := .known "pay" (·.asObject.any (·.length = 2))
   policy
@@ -101,7 +104,7 @@ theorem honest_is_valid :
     ∃ digest valid, honest.definition = .known digest valid ∧ valid honest.call.arguments :=
   (allow_is_valid honest_is_not_denied).resolve_left nofun
 
-theorem honest_satisfies_the_link : domestic.IsSatisfied parsers { call := honest.call } := by
+theorem honest_satisfies_the_link : domestic.IsSatisfied world { call := honest.call } := by
   obtain ⟨rule, member, _, satisfied, _⟩ :=
     allow_is_earned honest_is_allowed (.tail _ (.head _)) (.head _) rfl
   exact List.mem_singleton.mp member ▸ satisfied
@@ -119,10 +122,10 @@ theorem without_capability : Brief.decide
 def largeNeedsHuman : Claim := { large with atLeast := .hold }
 
 /-- It knows that a hold rule which nothing outranks bears out the claim with the same tests. -/
-theorem sound_prover : SolverIsSound parsers fun asked _ claim =>
+theorem sound_prover : SolverIsSound world fun asked _ claim =>
     asked = policy ∧ claim = largeNeedsHuman := by
   rintro _ _ _ ⟨rfl, rfl⟩ subject _ ⟨under, lenient⟩
-  have contends : large ∈ contenders policy.rules (Rule.eval parsers subject) :=
+  have contends : large ∈ contenders policy.rules (Rule.eval world subject) :=
     mem_contenders.mpr ⟨by simp [policy], under, by simp [policy, domestic, large]⟩
   have := countsAs_le_winning contends
   exact lenient (by rwa [show large.countsAs _ = .hold from ite_self _] at this)
@@ -219,5 +222,48 @@ theorem roots_collide : Collision weak
     ((Tree.node (.leaf [1]) (.leaf [2])).hashed weak) :=
   same_root_collides (width := 1) (ours := [[1], [2]]) (theirs := [[2], [1]])
     (fun _ => rfl) rfl rfl (by decide) (by decide)
+
+/-! ## 11, 12 and 13. Trusted sources and labels -/
+
+def knowing : World := world.remembering (some { values := [("payees", "GB29")] })
+
+def known : Rule :=
+  { id := "known", effect := .allow, scope := payments
+    condition := .field "to" (.fromSource ["payees"]) }
+
+def tainted : Rule :=
+  { id := "tainted", effect := .hold, scope := payments, condition := .hasLabel ["untrusted"] }
+
+def toKnownPayee : Brief :=
+  { honest with world := knowing, policy := some { rules := [known] }, capability := none }
+
+theorem payee_is_trusted : knowing.Trusts ["payees"] (.text "GB29") :=
+  from_means_trusted.mp (by decide +kernel)
+
+theorem link_is_trusted : knowing.Trusts ["payees"] (.text "GB29") :=
+  mentions_are_trusted (kind := .link) (text := "GB29") (by decide +kernel) _ (.head _)
+
+theorem paid_payee_is_trusted : ∃ members, honest.call.arguments = .object members
+    ∧ knowing.Trusts ["payees"] (Value.member members "to") :=
+  allow_needs_trust (brief := toKnownPayee) (used := unused) (by decide +kernel) (.head _) (.head _)
+    rfl fun _ member _ satisfied => by cases List.mem_singleton.mp member; exact satisfied.2
+
+theorem allowed_in_any_session (memory : Memory) :
+    RuleSet.decide [domestic, known] (world.remembering memory) { call := honest.call } = .allow :=
+  lost_memory_never_helps (by decide +kernel)
+
+theorem allowed_without_the_label :
+    RuleSet.decide [domestic, tainted] (world.remembering (some {})) { call := honest.call }
+      = .allow :=
+  worse_memory_never_helps (worse := { labels := ["private"] }) ⟨nofun, nofun⟩
+    (by decide +kernel) (by decide +kernel)
+
+def labelling : Rule :=
+  { large with condition := .field "memo" (.startsWith "a"), addsLabels := ["paid"] }
+
+def labelled : Brief := { honest with policy := some { rules := [labelling] }, capability := none }
+
+theorem unknown_rule_labels : ["paid"] ⊆ labelled.labels :=
+  every_label_is_added (rule := labelling) rfl (.head _) (.head _) (by decide +kernel)
 
 end Portcullis.Examples

@@ -30,7 +30,7 @@ def decidedBy (rules : List Rule) (truth : Rule → Truth) : Option Rule :=
   ranked.head?
 
 /-- Decides one call or action. -/
-def RuleSet.decide (rules : List Rule) (parsers : Parsers) (subject : Subject) : Effect :=
-  winning rules (Rule.eval parsers subject)
+def RuleSet.decide (rules : List Rule) (world : World) (subject : Subject) : Effect :=
+  winning rules (Rule.eval world subject)
 
 end Portcullis

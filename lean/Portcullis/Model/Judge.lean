@@ -24,7 +24,7 @@ def Definition.digest : Definition → Option String
 
 /-- A call, and all that it is judged against. -/
 structure Brief where
-  parsers : Parsers
+  world : World
   call : Call
   /-- What the parsers of shell lines, patches and SQL say that the call would do. -/
   actions : List Action := []
@@ -68,18 +68,24 @@ def authorities : List Authority :=
 /-- What each authority says of each subject. -/
 def rulings : List Verdict :=
   brief.authorities.flatMap fun authority =>
-    brief.subjects.flatMap (authority.verdicts brief.parsers)
+    brief.subjects.flatMap (authority.verdicts brief.world)
 
 /-- What releasing the call would add to running totals. -/
 def charges : List Charge :=
-  brief.authorities.flatMap (·.charges brief.parsers brief.call brief.subjects)
+  brief.authorities.flatMap (·.charges brief.world brief.call brief.subjects)
+
+/-- What releasing the call would label its session. A rule that is unknown labels too. -/
+def labels : List String :=
+  let applies (rule : Rule) := brief.subjects.any (rule.eval brief.world · ≠ .false)
+  ((brief.policy.getD {}).rules.filter applies).flatMap (·.addsLabels)
 
 def credentialed : Bool :=
   match brief.capability with
   | none => !brief.policy.any (·.requireCapability)
   | some capability =>
     brief.trust.admits capability
-      && capability.links.all (·.suits brief.call brief.definition.digest)
+      && capability.links.all fun link =>
+        link.suits brief.call brief.definition.digest && brief.policy.any (·.answers link.policy)
 
 def pin : Verdict :=
   if brief.changedDefinition then

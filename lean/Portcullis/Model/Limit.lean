@@ -45,44 +45,44 @@ structure Charge where
   holds : Bool := false
   quorum : Quorum := {}
 
-variable (parsers : Parsers)
+variable (world : World)
 
 /-- The value that the keys lead to; null if one is absent or also spelt in another case. -/
 def follow (value : Value) : List String → Value
   | [] => value
   | key :: keys =>
     let members := value.asObject.getD []
-    if members.any (parsers.looksLike ·.1 key) then .null
+    if members.any (world.looksLike ·.1 key) then .null
     else follow (Value.member members key) keys
 
 /-- What a call adds; nothing if its amount is absent, negative or not a number. -/
 def Total.amount (total : Total) (arguments : Value) : Option Rat :=
   match total.sum with
   | none => some 1
-  | some keys => (follow parsers arguments keys).asNumber.filter (0 ≤ ·)
+  | some keys => (follow world arguments keys).asNumber.filter (0 ≤ ·)
 
 def Partition.value (subject : Subject) : Partition → Option String
   | agent => subject.call.agent
   | session => subject.call.session.getD subject.call.agent
   | argument keys =>
-    let value := follow parsers subject.arguments keys
-    if value.isNull then none else parsers.spelling value
+    let value := follow world subject.arguments keys
+    if value.isNull then none else world.spelling value
 
 /-- A subject counts unless the limit's scope or condition is false of it. -/
 def Limit.counts (subject : Subject) (limit : Limit) : Bool :=
-  limit.scope.eval limit.condition parsers subject ≠ .false
+  limit.scope.eval limit.condition world subject ≠ .false
 
 /-- Nothing if the amount or the total that it belongs to cannot be told. -/
 def Limit.charge (link : Option String) (subject : Subject) (limit : Limit) : Option Charge := do
-  let amount ← limit.total.amount parsers subject.arguments
-  let part ← limit.forEach.mapM (Partition.value parsers subject)
+  let amount ← limit.total.amount world subject.arguments
+  let part ← limit.forEach.mapM (Partition.value world subject)
   return { limit with account := { link, id := limit.id, part }, amount }
 
 /-- `no_repeat_within` is a limit of one on each distinct call. -/
 def Rule.repeatCharge (link : Option String) (call : Call) (rule : Rule) : Option Charge :=
   rule.noRepeatWithin.map fun per =>
     let name := call.tool.getD call.method
-    let part := [call.agent, call.server.getD "", name, parsers.spelling call.arguments]
+    let part := [call.agent, call.server.getD "", name, world.spelling call.arguments]
     { account := { link, id := rule.id, isRepeat := true, part }
       amount := 1
       total := { max := 1, per } }

@@ -21,6 +21,11 @@ inductive PathPattern
   | glob (glob : String)
   deriving DecidableEq
 
+/-- What is looked for in free text. -/
+inductive Mention
+  | link
+  | address
+
 /-- What the model does not define. Every theorem holds whatever these functions are. -/
 structure Parsers where
   /-- Whether a regular expression matches the whole of a text. -/
@@ -37,6 +42,16 @@ structure Parsers where
   fold : String → String
   /-- The one spelling under which a value names a running total. -/
   spelling : Value → String
+  /-- The links or addresses in a text, each in its normal form. -/
+  mentions : Mention → String → List String
+  /-- A number in plain digits. -/
+  numeral : Rat → String
+
+/-- The form in which a value is looked up among the trusted ones. -/
+def Parsers.comparable (parsers : Parsers) : Value → Option String
+  | .text text => some text
+  | .number number => some (parsers.numeral number)
+  | .null | .bool _ | .list _ | .object _ => none
 
 /-- Whether `key` is not `name`, but could be taken for it. -/
 def Parsers.looksLike (parsers : Parsers) (key name : String) : Bool :=

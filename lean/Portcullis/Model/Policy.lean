@@ -9,6 +9,15 @@ structure Policy where
   rules : List Rule := []
   limits : List Limit := []
   requireCapability : Bool := false
+  /-- The ids of its trusted sources. -/
+  sources : List String := []
+
+/-- Whether the gate's policy has each source and label that a link's tests name. -/
+def Policy.answers (policy link : Policy) : Bool :=
+  let conditions := link.rules.map (·.condition) ++ link.limits.map (·.condition)
+  (Condition.asksEach true conditions).all fun
+    | .source id _ => id ∈ policy.sources
+    | .label name _ => policy.rules.any (name ∈ ·.addsLabels)
 
 /-- What one check says of a call. -/
 structure Verdict where
@@ -27,7 +36,7 @@ structure Authority where
 
 namespace Authority
 
-variable (authority : Authority) (parsers : Parsers) (subject : Subject)
+variable (authority : Authority) (world : World) (subject : Subject)
 
 /-- Whether some rule for actions allows or holds. -/
 def governsActions : Bool :=
@@ -39,7 +48,7 @@ def deniesUnmatched : Bool :=
 
 def ruling : Verdict :=
   let rules := authority.policy.rules
-  let truth := Rule.eval parsers subject
+  let truth := Rule.eval world subject
   { effect :=
       if authority.deniesUnmatched subject then winning rules truth
       else .strictest ((contenders rules truth).map (·.countsAs truth))
@@ -49,28 +58,28 @@ def ruling : Verdict :=
 /-- Whether an argument's name differs from that of a tested one only in letter case. -/
 def impersonation : Bool :=
   let fooled (scope : Scope) (condition : Condition) : Bool :=
-    scope.covers subject ≠ .false ∧ condition.impersonatedField parsers subject.arguments
+    scope.covers subject ≠ .false ∧ condition.impersonatedField world subject.arguments
   authority.policy.rules.any (fun rule => fooled rule.scope rule.condition)
     || authority.policy.limits.any (fun limit => fooled limit.scope limit.condition)
 
 /-- For each limit that counts the subject, its charge if that can be told. -/
 def limitCharges : List (Option Charge) :=
-  (authority.policy.limits.filter (·.counts parsers subject)).map
-    (·.charge parsers authority.link subject)
+  (authority.policy.limits.filter (·.counts world subject)).map
+    (·.charge world authority.link subject)
 
 def verdicts : List Verdict := [
-  authority.ruling parsers subject,
-  .require (!authority.impersonation parsers subject),
-  .require ((authority.limitCharges parsers subject).all (·.isSome))]
+  authority.ruling world subject,
+  .require (!authority.impersonation world subject),
+  .require ((authority.limitCharges world subject).all (·.isSome))]
 
 /-- A rule's repeat is charged once for a call, however many of its actions the rule matches. -/
 def repeatCharges (call : Call) (subjects : List Subject) : List Charge :=
-  (authority.policy.rules.filter fun rule => subjects.any (rule.eval parsers · ≠ .false)).filterMap
-    (·.repeatCharge parsers authority.link call)
+  (authority.policy.rules.filter fun rule => subjects.any (rule.eval world · ≠ .false)).filterMap
+    (·.repeatCharge world authority.link call)
 
 def charges (call : Call) (subjects : List Subject) : List Charge :=
-  authority.repeatCharges parsers call subjects
-    ++ (subjects.flatMap (authority.limitCharges parsers)).filterMap id
+  authority.repeatCharges world call subjects
+    ++ (subjects.flatMap (authority.limitCharges world)).filterMap id
 
 end Authority
 

@@ -75,9 +75,9 @@ def Scope.covers (scope : Scope) (subject : Subject) : Truth :=
     | some names => .known subject.call.server fun server => .ofBool (names.covers server)
   else .false
 
-def Scope.eval (scope : Scope) (condition : Condition) (parsers : Parsers) (subject : Subject) :
+def Scope.eval (scope : Scope) (condition : Condition) (world : World) (subject : Subject) :
     Truth :=
-  .all [scope.covers subject, condition.eval parsers subject.arguments]
+  .all [scope.covers subject, condition.eval world subject.arguments]
 
 structure Rule where
   id : String
@@ -89,12 +89,18 @@ structure Rule where
   condition : Condition := .allOf []
   quorum : Quorum := {}
   noRepeatWithin : Option Millis := none
+  addsLabels : List String := []
 
 /-- What the rule counts as when it is unknown. -/
 def Rule.ifUnknown (rule : Rule) : Effect :=
   if rule.effect = .deny ∧ rule.holdIfUnknown then .hold else rule.effect
 
-def Rule.eval (parsers : Parsers) (subject : Subject) (rule : Rule) : Truth :=
-  rule.scope.eval rule.condition parsers subject
+/-- Neither a label nor a missing trusted value can help an allow rule to be true, or another rule
+to be false. The loader demands it. -/
+def Rule.isWellPlaced (rule : Rule) : Bool :=
+  (rule.condition.asks (rule.effect = .allow)).all (· matches .label _ false | .source _ true)
+
+def Rule.eval (world : World) (subject : Subject) (rule : Rule) : Truth :=
+  rule.scope.eval rule.condition world subject
 
 end Portcullis

@@ -14,71 +14,83 @@ def Comparison.Relates : Comparison → (number bound : Rat) → Prop
   | above, number, bound => number > bound
   | below, number, bound => number < bound
 
-/-- `Means parsers true test value` says that the value really passes the test, and
-`Means parsers false test value` that it really fails. Of an absent value, or one of the wrong
+/-- `Means world true test value` says that the value really passes the test, and
+`Means world false test value` that it really fails. Of an absent value, or one of the wrong
 type, neither may hold. This is the specification: it does not mention `eval`. -/
-inductive Means (parsers : Parsers) : Bool → Condition → Value → Prop
+inductive Means (world : World) : Bool → Condition → Value → Prop
   | present {answer wanted value} : Answers answer (value ≠ .null ↔ wanted = true) →
-    Means parsers answer (.present wanted) value
-  | absent {countsAs test} : Means parsers countsAs (.ifAbsent countsAs test) .null
-  | notAbsent {answer countsAs test value} : value ≠ .null → Means parsers answer test value →
-    Means parsers answer (.ifAbsent countsAs test) value
-  | oneOf {set value} : value ≠ .null → value ∈ set → Means parsers true (.oneOf set) value
+    Means world answer (.present wanted) value
+  | absent {countsAs test} : Means world countsAs (.ifAbsent countsAs test) .null
+  | notAbsent {answer countsAs test value} : value ≠ .null → Means world answer test value →
+    Means world answer (.ifAbsent countsAs test) value
+  | oneOf {set value} : value ≠ .null → value ∈ set → Means world true (.oneOf set) value
   | noneOf {set value} : value ≠ .null → value ∉ set →
-    (set = [] ∨ ∃ other ∈ set, other.sameType value) → Means parsers false (.oneOf set) value
+    (set = [] ∨ ∃ other ∈ set, other.sameType value) → Means world false (.oneOf set) value
   | compare {answer comparison number bound} : Answers answer (comparison.Relates number bound) →
-    Means parsers answer (.compare comparison bound) (.number number)
+    Means world answer (.compare comparison bound) (.number number)
   | startsWith {answer start text} : Answers answer (start.toList <+: text.toList) →
-    Means parsers answer (.startsWith start) (.text text)
+    Means world answer (.startsWith start) (.text text)
   | endsWith {answer ending text} : Answers answer (ending.toList <:+ text.toList) →
-    Means parsers answer (.endsWith ending) (.text text)
+    Means world answer (.endsWith ending) (.text text)
   | contains {answer part text} : Answers answer (part.toList <:+: text.toList) →
-    Means parsers answer (.contains part) (.text text)
-  | regex {answer expression text} : parsers.regex expression text = answer →
-    Means parsers answer (.regex expression) (.text text)
+    Means world answer (.contains part) (.text text)
+  | regex {answer expression text} : world.regex expression text = answer →
+    Means world answer (.regex expression) (.text text)
   | minLength {answer least text} : Answers answer (least ≤ text.length) →
-    Means parsers answer (.minLength least) (.text text)
+    Means world answer (.minLength least) (.text text)
   | maxLength {answer most text} : Answers answer (text.length ≤ most) →
-    Means parsers answer (.maxLength most) (.text text)
-  | path {answer patterns text} : parsers.path patterns text = .ofBool answer →
-    Means parsers answer (.path patterns) (.text text)
-  | host {patterns text destination pattern} : parsers.destination text = some destination →
+    Means world answer (.maxLength most) (.text text)
+  | path {answer patterns text} : world.path patterns text = .ofBool answer →
+    Means world answer (.path patterns) (.text text)
+  | host {patterns text destination pattern} : world.destination text = some destination →
     pattern ∈ patterns → pattern.test destination = .true →
-    Means parsers true (.host patterns) (.text text)
-  | otherHost {patterns text destination} : parsers.destination text = some destination →
+    Means world true (.host patterns) (.text text)
+  | otherHost {patterns text destination} : world.destination text = some destination →
     (∀ pattern ∈ patterns, pattern.test destination = .false) →
-    Means parsers false (.host patterns) (.text text)
-  | mailWithin {answer patterns value domains} : parsers.recipients value = some domains →
+    Means world false (.host patterns) (.text text)
+  | mailWithin {answer patterns value domains} : world.recipients value = some domains →
     Answers answer (∀ domain ∈ domains, listed patterns domain) →
-    Means parsers answer (.emailDomain patterns false) value
-  | mailBlocked {answer patterns value domains} : parsers.recipients value = some domains →
+    Means world answer (.emailDomain patterns false) value
+  | mailBlocked {answer patterns value domains} : world.recipients value = some domains →
     (answer = true → domains ≠ []) → (∀ domain ∈ domains, listed patterns domain = answer) →
-    Means parsers answer (.emailDomain patterns true) value
-  | cidr {answer networks text forms} : parsers.addresses text = some forms →
+    Means world answer (.emailDomain patterns true) value
+  | cidr {answer networks text forms} : world.addresses text = some forms →
     Answers answer (∃ network ∈ networks, ∃ form ∈ forms, network.contains form) →
-    Means parsers answer (.cidr networks) (.text text)
-  | every {test items} : (∀ item ∈ items, Means parsers true test item) →
-    Means parsers true (.every test) (.list items)
-  | notEvery {test items item} : item ∈ items → Means parsers false test item →
-    Means parsers false (.every test) (.list items)
-  | someItem {test items item} : item ∈ items → Means parsers true test item →
-    Means parsers true (.some test) (.list items)
-  | noItem {test items} : (∀ item ∈ items, Means parsers false test item) →
-    Means parsers false (.some test) (.list items)
-  | field {answer name test members} : Means parsers answer test (Value.member members name) →
-    Means parsers answer (.field name test) (.object members)
+    Means world answer (.cidr networks) (.text text)
+  | fromSource {answer sources value memory key} : world.memory = some memory →
+    world.comparable value = some key →
+    Answers answer (∃ source ∈ sources, (source, key) ∈ memory.values) →
+    Means world answer (.fromSource sources) value
+  | hasLabel {answer labels value memory} : world.memory = some memory →
+    Answers answer (∃ label ∈ labels, label ∈ memory.labels) →
+    Means world answer (.hasLabel labels) value
+  | everyMention {kind test text} :
+    (∀ found ∈ world.mentions kind text, Means world true test (.text found)) →
+    Means world true (.everyMention kind test) (.text text)
+  | notEveryMention {kind test text found} : found ∈ world.mentions kind text →
+    Means world false test (.text found) → Means world false (.everyMention kind test) (.text text)
+  | every {test items} : (∀ item ∈ items, Means world true test item) →
+    Means world true (.every test) (.list items)
+  | notEvery {test items item} : item ∈ items → Means world false test item →
+    Means world false (.every test) (.list items)
+  | someItem {test items item} : item ∈ items → Means world true test item →
+    Means world true (.some test) (.list items)
+  | noItem {test items} : (∀ item ∈ items, Means world false test item) →
+    Means world false (.some test) (.list items)
+  | field {answer name test members} : Means world answer test (Value.member members name) →
+    Means world answer (.field name test) (.object members)
   | onlyFields {answer names members} : Answers answer (∀ member ∈ members, member.1 ∈ names) →
-    Means parsers answer (.onlyFields names) (.object members)
-  | not {answer test value} : Means parsers (!answer) test value →
-    Means parsers answer (.not test) value
-  | anyOf {tests test value} : test ∈ tests → Means parsers true test value →
-    Means parsers true (.anyOf tests) value
-  | notAnyOf {tests value} : (∀ test ∈ tests, Means parsers false test value) →
-    Means parsers false (.anyOf tests) value
-  | allOf {tests value} : (∀ test ∈ tests, Means parsers true test value) →
-    Means parsers true (.allOf tests) value
-  | notAllOf {tests test value} : test ∈ tests → Means parsers false test value →
-    Means parsers false (.allOf tests) value
+    Means world answer (.onlyFields names) (.object members)
+  | not {answer test value} : Means world (!answer) test value →
+    Means world answer (.not test) value
+  | anyOf {tests test value} : test ∈ tests → Means world true test value →
+    Means world true (.anyOf tests) value
+  | notAnyOf {tests value} : (∀ test ∈ tests, Means world false test value) →
+    Means world false (.anyOf tests) value
+  | allOf {tests value} : (∀ test ∈ tests, Means world true test value) →
+    Means world true (.allOf tests) value
+  | notAllOf {tests test value} : test ∈ tests → Means world false test value →
+    Means world false (.allOf tests) value
 
 namespace Value
 
@@ -126,14 +138,14 @@ theorem Comparison.holds_iff {comparison : Comparison} {number bound : Rat} :
 
 namespace Condition
 
-variable {parsers : Parsers} {answer : Bool} {value : Value}
+variable {world : World} {answer : Bool} {value : Value}
 
 theorem evalEach_eq {tests : List Condition} :
-    evalEach parsers tests value = tests.map (·.eval parsers value) := by
+    evalEach world tests value = tests.map (·.eval world value) := by
   induction tests <;> simp_all [evalEach]
 
 theorem oneOf_means {set} (result : ValueSet.contains set value = .ofBool answer) :
-    Means parsers answer (.oneOf set) value := by
+    Means world answer (.oneOf set) value := by
   have := @Value.isNull_iff value
   have := Value.same_iff
   cases answer
@@ -141,9 +153,9 @@ theorem oneOf_means {set} (result : ValueSet.contains set value = .ofBool answer
   · apply Means.oneOf <;> grind [ValueSet.contains, Truth.ofBool]
 
 theorem emailDomain_means {patterns blocks domains}
-    (found : parsers.recipients value = .some domains)
+    (found : world.recipients value = .some domains)
     (result : allWithin patterns blocks domains = .ofBool answer) :
-    Means parsers answer (.emailDomain patterns blocks) value := by
+    Means world answer (.emailDomain patterns blocks) value := by
   cases blocks
   · apply Means.mailWithin found
     cases answer <;> grind [allWithin, Truth.ofBool]
@@ -151,7 +163,7 @@ theorem emailDomain_means {patterns blocks domains}
 
 /-- Whenever `eval` gives true or false, that is really so. -/
 theorem eval_sound (test : Condition) {answer : Bool} {value : Value}
-    (result : test.eval parsers value = .ofBool answer) : Means parsers answer test value := by
+    (result : test.eval world value = .ofBool answer) : Means world answer test value := by
   match test with
   | present wanted =>
     simp only [eval, Truth.ofBool_eq] at result
@@ -185,6 +197,22 @@ theorem eval_sound (test : Condition) {answer : Bool} {value : Value}
     simp only [eval, Truth.known_eq, Option.bind_eq_some_iff, Value.asText_eq] at result
     obtain ⟨_, ⟨_, rfl, found⟩, result⟩ := result
     exact .cidr found (by simp [Answers, ← Truth.ofBool_eq.mp result])
+  | fromSource sources =>
+    simp only [eval, Truth.known_eq, Truth.ofBool_eq] at result
+    obtain ⟨_, remembered, _, compared, rfl⟩ := result
+    exact .fromSource remembered compared (by simp [Answers, Memory.gave])
+  | hasLabel labels =>
+    simp only [eval, Truth.known_eq, Truth.ofBool_eq] at result
+    obtain ⟨_, remembered, rfl⟩ := result
+    exact .hasLabel remembered (by simp [Answers, Memory.hasAny])
+  | everyMention kind test =>
+    simp [eval] at result
+    obtain ⟨_, rfl, result⟩ := result
+    cases answer
+    · obtain ⟨_, member, fails⟩ := List.mem_map.mp (Truth.all_eq_false.mp result)
+      exact .notEveryMention member (eval_sound test fails)
+    · have each := List.forall_mem_map.mp (Truth.all_eq_true.mp result)
+      exact .everyMention fun found member => eval_sound test (each found member)
   | every test =>
     simp [eval] at result
     obtain ⟨_, rfl, result⟩ := result
@@ -227,8 +255,8 @@ theorem eval_sound (test : Condition) {answer : Bool} {value : Value}
 termination_by sizeOf test
 
 /-- Whatever really passes or fails a test gets that result, and not unknown. -/
-theorem eval_complete {test : Condition} (means : Means parsers answer test value) :
-    test.eval parsers value = .ofBool answer := by
+theorem eval_complete {test : Condition} (means : Means world answer test value) :
+    test.eval world value = .ofBool answer := by
   induction means with
   | @present _ _ value _ =>
     have := @Value.isNull_iff value
@@ -248,8 +276,13 @@ theorem eval_complete {test : Condition} (means : Means parsers answer test valu
       Truth.ofBool_eq, *]
     apply Bool.eq_iff_iff.mpr
     simp_all [Answers, Comparison.holds_iff, occursIn_iff]
+  | fromSource | hasLabel =>
+    simp only [eval, Truth.known, Truth.ofBool_eq, *]
+    apply Bool.eq_iff_iff.mpr
+    simp_all [Answers, Memory.gave, Memory.hasAny]
   | absent | notAbsent | regex | path | field | not => simp_all [eval]
-  | host | otherHost | every | notEvery | someItem | noItem | anyOf | notAnyOf | allOf | notAllOf =>
+  | host | otherHost | everyMention | notEveryMention | every | notEvery | someItem | noItem
+  | anyOf | notAnyOf | allOf | notAllOf =>
     simp_all [eval, evalEach_eq, Truth.known, Truth.ofBool, Value.asText, Value.asList,
       Truth.all_eq_true, Truth.all_eq_false, Truth.any_eq_true, Truth.any_eq_false] <;> grind
 

@@ -24,7 +24,7 @@ theorem le_decide {verdict : Verdict} (member : verdict ∈ brief.verdicts used)
 
 theorem authority_le_decide {verdict : Verdict} (bound : authority ∈ brief.authorities)
     (judged : subject ∈ brief.subjects)
-    (said : verdict ∈ authority.verdicts brief.parsers subject) :
+    (said : verdict ∈ authority.verdicts brief.world subject) :
     verdict.effect ≤ brief.decide used := by
   have : verdict ∈ brief.rulings :=
     List.mem_flatMap_of_mem bound (List.mem_flatMap_of_mem judged said)
@@ -32,7 +32,7 @@ theorem authority_le_decide {verdict : Verdict} (bound : authority ∈ brief.aut
 
 theorem ruling_le_decide (bound : authority ∈ brief.authorities)
     (judged : subject ∈ brief.subjects) (governed : authority.deniesUnmatched subject) :
-    RuleSet.decide authority.policy.rules brief.parsers subject ≤ brief.decide used := by
+    RuleSet.decide authority.policy.rules brief.world subject ≤ brief.decide used := by
   have := authority_le_decide (used := used) bound judged List.mem_cons_self
   simpa [Authority.ruling, governed, RuleSet.decide] using this
 
@@ -46,11 +46,11 @@ theorem passes {check : Bool} (notDenied : brief.decide used ≠ .deny)
 end Brief
 
 /-- The subject is in the rule's scope, and its arguments really pass the rule's tests. -/
-def Rule.IsSatisfied (parsers : Parsers) (subject : Subject) (rule : Rule) : Prop :=
-  rule.scope.covers subject = .true ∧ Means parsers true rule.condition subject.arguments
+def Rule.IsSatisfied (world : World) (subject : Subject) (rule : Rule) : Prop :=
+  rule.scope.covers subject = .true ∧ Means world true rule.condition subject.arguments
 
-theorem Rule.eval_eq_true {parsers : Parsers} {rule : Rule} :
-    rule.eval parsers subject = .true ↔ rule.IsSatisfied parsers subject := by
+theorem Rule.eval_eq_true {world : World} {rule : Rule} :
+    rule.eval world subject = .true ↔ rule.IsSatisfied world subject := by
   simp only [eval, Scope.eval, Truth.all_eq_true, List.forall_mem_cons, IsSatisfied]
   exact and_congr_right fun _ => ⟨fun passes => Condition.eval_sound _ passes.1,
     fun means => ⟨Condition.eval_complete means, nofun⟩⟩
@@ -70,8 +70,8 @@ satisfied outranks it or ties with it and is stricter. -/
 theorem allow_is_earned (allowed : brief.decide used = .allow)
     (bound : authority ∈ brief.authorities) (judged : subject ∈ brief.subjects)
     (governed : authority.deniesUnmatched subject) :
-    ∃ rule ∈ authority.policy.rules, rule.effect = .allow ∧ rule.IsSatisfied brief.parsers subject ∧
-      ∀ other ∈ authority.policy.rules, other.IsSatisfied brief.parsers subject →
+    ∃ rule ∈ authority.policy.rules, rule.effect = .allow ∧ rule.IsSatisfied brief.world subject ∧
+      ∀ other ∈ authority.policy.rules, other.IsSatisfied brief.world subject →
         other.priority < rule.priority
           ∨ other.priority = rule.priority ∧ other.effect = .allow := by
   have ruled := Brief.ruling_le_decide (used := used) bound judged governed
@@ -86,7 +86,7 @@ theorem allow_is_earned (allowed : brief.decide used = .allow)
 it, or by one of its actions that is governed there. -/
 theorem no_rule_denies (bound : authority ∈ brief.authorities) (judged : subject ∈ brief.subjects)
     (governed : authority.deniesUnmatched subject)
-    (unmatched : ∀ rule ∈ authority.policy.rules, ¬rule.IsSatisfied brief.parsers subject) :
+    (unmatched : ∀ rule ∈ authority.policy.rules, ¬rule.IsSatisfied brief.world subject) :
     brief.decide used = .deny := by
   have ruled := Brief.ruling_le_decide (used := used) bound judged governed
   rwa [RuleSet.decide, no_match_denies (by simpa [Rule.eval_eq_true] using unmatched),
@@ -103,27 +103,27 @@ structure Claim where
   atLeast : Effect
 
 /-- What the prover looks for: a subject of the claim that the rules treat too leniently. -/
-def Claim.RefutedBy (claim : Claim) (policy : Policy) (parsers : Parsers) (subject : Subject) :
+def Claim.RefutedBy (claim : Claim) (policy : Policy) (world : World) (subject : Subject) :
     Prop :=
-  claim.scope.eval claim.condition parsers subject ≠ .false
-    ∧ ¬claim.atLeast ≤ RuleSet.decide policy.rules parsers subject
+  claim.scope.eval claim.condition world subject ≠ .false
+    ∧ ¬claim.atLeast ≤ RuleSet.decide policy.rules world subject
 
 /-- The definition that a list of tools has for each call. -/
 abbrev Catalogue := Call → Definition
 
 /-- When the prover says "proven", no call that the catalogue admits refutes the claim, nor does any
 action. This covers Z3, and the translation of policy and schemas for it. -/
-def SolverIsSound (parsers : Parsers) (proven : Policy → Catalogue → Claim → Prop) : Prop :=
+def SolverIsSound (world : World) (proven : Policy → Catalogue → Claim → Prop) : Prop :=
   ∀ policy catalogue claim, proven policy catalogue claim → ∀ subject : Subject,
-    (catalogue subject.call).admits subject.call.arguments → ¬claim.RefutedBy policy parsers subject
+    (catalogue subject.call).admits subject.call.arguments → ¬claim.RefutedBy policy world subject
 
 /-- **Theorem 4.** With the policy and catalogue of its proof, a call under a proven claim gets at
 least that claim's effect, valid or not, and whatever its capability and the running totals. -/
 theorem proven_claim_holds {proven : Policy → Catalogue → Claim → Prop} {policy : Policy}
-    {catalogue : Catalogue} {claim : Claim} (sound : SolverIsSound brief.parsers proven)
+    {catalogue : Catalogue} {claim : Claim} (sound : SolverIsSound brief.world proven)
     (enforced : brief.policy = some policy) (defined : catalogue brief.call = brief.definition)
     (isProven : proven policy catalogue claim) (judged : subject ∈ brief.subjects)
-    (under : claim.scope.eval claim.condition brief.parsers subject ≠ .false) :
+    (under : claim.scope.eval claim.condition brief.world subject ≠ .false) :
     claim.atLeast ≤ brief.decide used := by
   by_cases denied : brief.decide used = .deny
   · simp [denied]

@@ -7,10 +7,10 @@ namespace Portcullis
 
 variable {brief : Brief} {used : Used} {account : Account} {total : Total} {charge : Charge}
 
-theorem Limit.charge_eq {parsers link subject} {limit : Limit}
-    (charged : limit.charge parsers link subject = some charge) :
+theorem Limit.charge_eq {world link subject} {limit : Limit}
+    (charged : limit.charge world link subject = some charge) :
     charge.account.link = link ∧ charge.account.id = limit.id ∧ charge.total = limit.total
-      ∧ limit.total.amount parsers subject.arguments = some charge.amount := by
+      ∧ limit.total.amount world subject.arguments = some charge.amount := by
   simp [Limit.charge, Option.bind_eq_some_iff] at charged
   obtain ⟨_, amount, _, _, rfl⟩ := charged
   simp [amount]
@@ -34,14 +34,14 @@ the policy or of a link that counts it or one of its actions. -/
 theorem every_limit_is_charged {authority : Authority} {subject : Subject} {limit : Limit}
     (notDenied : brief.decide used ≠ .deny) (bound : authority ∈ brief.authorities)
     (judged : subject ∈ brief.subjects) (member : limit ∈ authority.policy.limits)
-    (counts : limit.counts brief.parsers subject) :
+    (counts : limit.counts brief.world subject) :
     ∃ charge ∈ brief.charges, charge.account.link = authority.link ∧ charge.account.id = limit.id
       ∧ charge.total = limit.total
-      ∧ limit.total.amount brief.parsers subject.arguments = some charge.amount := by
-  have listed : limit.charge brief.parsers authority.link subject
-      ∈ authority.limitCharges brief.parsers subject :=
+      ∧ limit.total.amount brief.world subject.arguments = some charge.amount := by
+  have listed : limit.charge brief.world authority.link subject
+      ∈ authority.limitCharges brief.world subject :=
     List.mem_map_of_mem (List.mem_filter.mpr ⟨member, counts⟩)
-  cases charged : limit.charge brief.parsers authority.link subject with
+  cases charged : limit.charge brief.world authority.link subject with
   | none =>
     have refusal := Brief.authority_le_decide (used := used) bound judged
       (.tail _ (.tail _ List.mem_cons_self))

@@ -85,6 +85,24 @@ theorem allow_has_winner (allowed : winning rules truth = .allow) :
   obtain ⟨rule, wins⟩ := exists_winner (rules := rules) (truth := truth) (by grind [winning])
   exact ⟨rule, wins, by simpa [allowed] using tie_goes_to_strictest wins⟩
 
+/-- An allow stands if its true allow rules stay true, and its false rules of other effects false. -/
+theorem allow_survives {changed : Rule → Truth} (allowed : winning rules truth = .allow)
+    (kept : ∀ rule ∈ rules, truth rule = .ofBool (rule.effect = .allow) → changed rule = truth rule) :
+    winning rules changed = .allow := by
+  obtain ⟨winner, wins, allows⟩ := allow_has_winner allowed
+  have stillTrue : changed winner = .true := by
+    simpa [allows, wins.isTrue, Truth.ofBool] using kept winner wins.member
+  refine Effect.le_allow.mp (winning_le.mpr (.inr ⟨⟨winner, wins.member, stillTrue⟩, ?_⟩))
+  intro rule contends
+  obtain ⟨member, notFalse, highest⟩ := mem_contenders.mp contends
+  have lenient : rule.effect = .allow := Decidable.byContradiction fun blocks => by
+    have before : rule ∈ contenders rules truth := mem_contenders.mpr ⟨member,
+      by grind [Truth.ofBool], fun other member isTrue =>
+        Int.le_trans (wins.highest other member isTrue) (highest winner wins.member stillTrue)⟩
+    have := Effect.le_allow.mp (allowed ▸ countsAs_le_winning before)
+    grind [Rule.countsAs, Rule.ifUnknown]
+  simp [Rule.countsAs, Rule.ifUnknown, lenient]
+
 /-- Settling brings in no new contender, so a bound on the contenders' own effects survives it. -/
 theorem settled_le {bound : Effect} (settles : Settles settled truth)
     (bounded : winning rules truth ≤ bound)

@@ -38,7 +38,7 @@ const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "the rules of a chain's first link are skipped",
-        file: "judge/src/assess.rs",
+        file: "judge/src/rules.rs",
         right: ".flat_map(|chain| chain.links())",
         wrong: ".flat_map(|chain| chain.links().iter().skip(1))",
     },
@@ -51,8 +51,8 @@ const FAULTS: &[Fault] = &[
     Fault {
         name: "two actions are charged as one",
         file: "judge/src/charge.rs",
-        right: "&earlier.amount + &self.amount",
-        wrong: "self.amount",
+        right: "&earlier.amount + &charge.amount",
+        wrong: "charge.amount",
     },
     Fault {
         name: "one met ground approves a hold",

@@ -7,7 +7,7 @@ use anyhow::Result;
 use portcullis_capability::{Chain, Refusal};
 use portcullis_gate::identify;
 use portcullis_gate_core::hold::{Ground, GroundKind};
-use portcullis_gate_core::{Action, Call, Decimal, Digest, Policy};
+use portcullis_gate_core::{Action, Call, Decimal, Digest, Effect, Policy};
 use portcullis_judge::{Assessment, Brief, Definition, Guarded, Standing, Verdict};
 use portcullis_schema::Tool;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::chains::{self, ISSUER, Period};
 use crate::dice::Dice;
 use crate::model::Batch;
-use crate::{calls, holds, policies};
+use crate::{calls, holds, memories, policies};
 
 const CASES_FOR_EACH_POLICY: usize = 20;
 
@@ -49,6 +49,8 @@ pub const OUTCOMES: &[&str] = &[
     "expired",
     "revoked",
     "wrong audience",
+    "an undefined name",
+    "labelled",
 ];
 
 /// What every batch shares.
@@ -75,7 +77,8 @@ impl Court {
     }
 
     pub fn batch(&self, dice: &Dice) -> Result<Batch> {
-        let written = policies::for_the_gate(dice, policies::lenient(dice, 92));
+        let written = memories::labelling(dice, policies::lenient(dice, 92), 15);
+        let written = policies::for_the_gate(dice, written);
         let policy = policies::load(&written)?;
         let chain = chains::generate(dice, PERIOD, self.tool.digest())?;
         let tokens = chain.credentials.iter().map(|it| it.token().clone());
@@ -99,7 +102,9 @@ impl Court {
                 .tool()
                 .map(|it| it.check(&call.arguments).is_ok());
             let loaded = dice.percent(98);
+            let memory = memories::memory(dice);
             let assessment = Brief {
+                memory: &memory,
                 definition: &definition,
                 policy: loaded.then_some(&policy).ok_or("it does not load"),
                 capability,
@@ -109,6 +114,8 @@ impl Court {
             .assess_with(&actions);
             let (standing, used) = standing(dice, &assessment, &chain.ids)?;
             let verdict = assessment.settle(&standing);
+            let can_run = verdict.effect != Effect::Deny;
+            let labels: Vec<_> = assessment.labels.iter().filter(|_| can_run).collect();
 
             batch.case(
                 json!({
@@ -125,14 +132,25 @@ impl Court {
                     "stopped": standing.stopped,
                     "changedDefinition": standing.changed_definition.is_some(),
                     "used": used,
+                    "memory": memory,
                 }),
-                json!({ "effect": verdict.effect, "grounds": summaries(&verdict.grounds) }),
+                json!({
+                    "effect": verdict.effect,
+                    "grounds": summaries(&verdict.grounds),
+                    "labels": labels,
+                }),
             );
             tally(&mut batch, &verdict, links > 0, !actions.is_empty());
             let refusal = capability.and_then(|chain| refusal(chain, &call, &standing));
             let no_policy = (!loaded).then_some("no policy");
             let invalid = (valid == Some(false)).then_some("invalid arguments");
-            for cause in [refusal, no_policy, invalid].into_iter().flatten() {
+            let chain = capability.and_then(|chain| chain.as_deref().ok());
+            let undefined = chain.and_then(|chain| undefined_name(chain, &policy));
+            let labelled = labels.first().map(|_| "labelled");
+            for cause in [refusal, no_policy, invalid, undefined, labelled]
+                .into_iter()
+                .flatten()
+            {
                 batch.saw(cause);
             }
         }
@@ -212,6 +230,13 @@ fn tally(batch: &mut Batch, verdict: &Verdict, has_links: bool, has_actions: boo
             (None, GroundKind::Pin) => "held by a pin",
         });
     }
+}
+
+/// For the report, whether a link tests a source or label that the policy lacks.
+fn undefined_name(chain: &Chain, policy: &Policy) -> Option<&'static str> {
+    let mut rules = chain.links().iter().flat_map(|it| it.policy.rules.all());
+    let is_undefined = rules.any(|rule| policy.provenance.defines(&rule.condition).is_err());
+    is_undefined.then_some("an undefined name")
 }
 
 /// For the report, what is wrong with a capability.

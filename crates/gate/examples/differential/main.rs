@@ -6,7 +6,9 @@ mod chains;
 mod decisions;
 mod dice;
 mod holds;
+mod kinds;
 mod logs;
+mod memories;
 mod model;
 mod policies;
 mod rules;
@@ -50,9 +52,10 @@ fn main() -> Result<()> {
             "tests",
             20_000,
             &rules::single_tests,
-            rules::test_outcomes(),
+            rules::test_outcomes()?,
         ),
         Suite::new("rules", 30_000, &rules::batch, rules::OUTCOMES),
+        Suite::new("loading", 1_000, &rules::placements, rules::PLACEMENTS),
         Suite::new("holds", 20_000, &holds::batch, holds::OUTCOMES),
         Suite::new("logs", 1_000, &logs::batch, logs::OUTCOMES),
         Suite::new("decisions", 30_000, &decision, decisions::OUTCOMES),

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use crate::chains::ISSUER;
 use crate::dice::Dice;
+use crate::memories::{self, LABELS};
 use crate::values::{self, ARGUMENTS};
 
 pub const OPERATORS: [&str; 4] = ["ops", "finance", "security", "legal"];
@@ -65,7 +66,7 @@ pub fn for_the_gate(dice: &Dice, mut policy: Value) -> Value {
             ("require", json!({ "capability": dice.percent(8) })),
         ]));
     }
-    policy
+    memories::defining(dice, policy)
 }
 
 /// Through the real loader.
@@ -114,7 +115,7 @@ pub fn rule(dice: &Dice) -> Entry {
     let effect = dice.pick(&["allow", "allow", "hold", "deny"]);
     let mut rule = scope(dice);
     rule.insert("effect".into(), effect.into());
-    condition(dice, &mut rule);
+    condition(dice, &mut rule, effect != "allow");
     maybe(dice, 50, &mut rule, "priority", || {
         dice.pick(&[-1, 1, 2]).into()
     });
@@ -145,7 +146,7 @@ pub fn fallbacks() -> [Entry; 2] {
 pub fn limit(dice: &Dice) -> Entry {
     let mut limit = scope(dice);
     if dice.percent(30) {
-        condition(dice, &mut limit);
+        condition(dice, &mut limit, true);
     }
     if dice.percent(50) {
         let sum = dice.pick(&["amount", "amount", "args.order.amount"]);
@@ -190,11 +191,18 @@ fn scope(dice: &Dice) -> Entry {
     scope
 }
 
-fn condition(dice: &Dice, entry: &mut Entry) {
+fn condition(dice: &Dice, entry: &mut Entry, blocks: bool) {
+    if blocks {
+        maybe(dice, 10, entry, "has_label", || {
+            memories::names(dice, LABELS)
+        });
+    }
     maybe(dice, 55, entry, "args", || {
-        values::field_tests(dice, ARGUMENTS, 2)
+        values::field_tests(dice, ARGUMENTS, blocks, 2)
     });
-    maybe(dice, 20, entry, "when", || values::when(dice, ARGUMENTS, 2));
+    maybe(dice, 20, entry, "when", || {
+        values::when(dice, ARGUMENTS, blocks, 2)
+    });
     maybe(dice, 8, entry, "only_args", || {
         values::field_names(dice, ARGUMENTS)
     });

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-use portcullis_gate_core::{Action, Effect, PathFacts, Policy, Ruling, Subject, Truth};
+use anyhow::{Result, ensure};
+use portcullis_gate_core::{Action, Effect, PathFacts, Policy, Ruling, Subject, Truth, World};
 use serde_json::{Value, json};
 
-use crate::calls;
 use crate::dice::Dice;
+use crate::memories::{self, LABELS};
 use crate::model::Batch;
 use crate::policies::{self, entry};
 use crate::values::{self, ARGUMENTS, GENERAL_TESTS};
+use crate::{calls, kinds};
 
 const CASES_FOR_EACH_POLICY: usize = 20;
 
@@ -32,7 +33,7 @@ pub fn batch(dice: &Dice) -> Result<Batch> {
     if dice.percent(50) {
         rules.extend(policies::fallbacks());
     }
-    let written = policies::policy(dice, rules, Vec::new());
+    let written = memories::defining(dice, policies::policy(dice, rules, Vec::new()));
     let policy = policies::load(&written)?;
     let mut batch = Batch::new(json!({ "suite": "rules", "policy": written }));
     for _ in 0..CASES_FOR_EACH_POLICY {
@@ -58,15 +59,14 @@ fn is_tie(ruling: &Ruling<'_>) -> bool {
 }
 
 /// Each kind of test, with each result that it can have.
-pub fn test_outcomes() -> Vec<String> {
-    let own = ARGUMENTS.iter().flat_map(|(_, sort)| sort.tests());
-    let keys: BTreeSet<_> = own.chain(GENERAL_TESTS.iter().copied()).collect();
+pub fn test_outcomes() -> Result<Vec<String>> {
+    let keys = kinds::keys()?;
     let truths = [Truth::True, Truth::False, Truth::Unknown];
     let outcomes = keys
         .iter()
         .flat_map(|key| truths.map(|it| outcome(key, it)));
     let impossible = outcome("present", Truth::Unknown);
-    outcomes.filter(|outcome| *outcome != impossible).collect()
+    Ok(outcomes.filter(|outcome| *outcome != impossible).collect())
 }
 
 fn outcome(key: &str, truth: Truth) -> String {
@@ -80,21 +80,58 @@ pub fn single_tests(dice: &Dice) -> Result<Batch> {
     for (name, sort) in ARGUMENTS {
         let general = dice.percent(20).then(|| dice.pick(GENERAL_TESTS));
         let key = general.unwrap_or(dice.pick(&sort.tests()));
+        let blocks = key != "from" && dice.percent(50);
         keys.push(key);
         rules.push(entry([
             ("method", "*".into()),
-            ("effect", json!(dice.pick(&[Effect::Allow, Effect::Deny]))),
-            ("args", json!({ *name: values::test(dice, *sort, key, 1) })),
+            ("effect", if blocks { "deny" } else { "allow" }.into()),
+            (
+                "args",
+                json!({ *name: values::test(dice, *sort, key, blocks, 1) }),
+            ),
         ]));
     }
-    let written = policies::policy(dice, rules, Vec::new());
+    keys.push("has_label");
+    rules.push(entry([
+        ("method", "*".into()),
+        ("effect", "deny".into()),
+        ("has_label", memories::names(dice, LABELS)),
+    ]));
+    let written = memories::defining(dice, policies::policy(dice, rules, Vec::new()));
     let policy = policies::load(&written)?;
+    for (key, rule) in keys.iter().zip(policy.rules.all()) {
+        ensure!(
+            kinds::has(&rule.condition, key),
+            "`{key}` loads as another test"
+        );
+    }
     let mut batch = Batch::new(json!({ "suite": "rules", "policy": written }));
     for _ in 0..CASES_FOR_EACH_POLICY {
         let (_, truths) = case(dice, &policy, None, &mut batch);
         for (key, truth) in keys.iter().zip(truths) {
             batch.saw(outcome(key, truth));
         }
+    }
+    Ok(batch)
+}
+
+pub const PLACEMENTS: &[&str] = &["loads", "is refused"];
+
+/// Rules that test the memory anywhere. The loader must take just those in which a label can only
+/// block, and a trusted value only permit.
+pub fn placements(dice: &Dice) -> Result<Batch> {
+    let mut batch = Batch::new(json!({ "suite": "loading" }));
+    for _ in 0..CASES_FOR_EACH_POLICY {
+        let rule = json!({
+            "id": "rule",
+            "tool": "pay",
+            "effect": dice.pick(&[Effect::Allow, Effect::Hold, Effect::Deny]),
+            "when": values::when(dice, ARGUMENTS, dice.percent(50), 3),
+        });
+        let written = memories::defining(dice, json!({ "version": 1, "rule": [rule] }));
+        let loads = policies::load(&written).is_ok();
+        batch.case(rule, loads.into());
+        batch.saw(if loads { "loads" } else { "is refused" });
     }
     Ok(batch)
 }
@@ -108,13 +145,22 @@ fn case<'a>(
 ) -> (Ruling<'a>, Vec<Truth>) {
     let call = &calls::call(dice);
     let subject = Subject { call, action };
+    let memory = dice.percent(95).then(|| memories::memory(dice));
+    let world = World {
+        paths: PathFacts::NONE,
+        memory: memory.as_ref(),
+    };
     let rules = policy.rules.all().iter();
-    let truths: Vec<_> = rules.map(|it| it.eval(subject, PathFacts::NONE)).collect();
-    let ruling = policy.decide(subject, PathFacts::NONE);
+    let truths: Vec<_> = rules.map(|it| it.eval(subject, world)).collect();
+    let ruling = policy.decide(subject, world);
     let holding: BTreeSet<_> = ruling.holding().map(|(rule, _)| &rule.id).collect();
     let ids = policy.rules.all().iter().map(|rule| rule.id.as_str());
     batch.case(
-        json!({ "call": calls::describe(call), "action": action.map(calls::describe_action) }),
+        json!({
+            "call": calls::describe(call),
+            "action": action.map(calls::describe_action),
+            "memory": memory,
+        }),
         json!({
             "truths": ids.zip(&truths).map(|(id, truth)| (id, json!(truth))).collect::<Value>(),
             "effect": ruling.effect,

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::dice::Dice;
+use crate::memories::{self, LABELS, SOURCES};
 use crate::words;
 
 /// What an argument usually holds.
@@ -15,6 +16,7 @@ pub enum Sort {
     Url,
     Mail,
     Address,
+    Prose,
     List(&'static Sort),
     Object(Fields),
 }
@@ -31,6 +33,7 @@ pub const ARGUMENTS: Fields = &[
     ("url", Sort::Url),
     ("to", Sort::Mail),
     ("ip", Sort::Address),
+    ("body", Sort::Prose),
     ("urgent", Sort::Flag),
     ("tags", Sort::List(&Sort::Text)),
     ("order", ORDER),
@@ -42,7 +45,7 @@ impl Sort {
         let own: &[&str] = match self {
             Self::Flag => &["equals"],
             Self::Number => &[
-                "equals", "one_of", "none_of", "min", "max", "above", "below",
+                "equals", "one_of", "none_of", "min", "max", "above", "below", "from",
             ],
             Self::Text => &[
                 "equals",
@@ -54,11 +57,13 @@ impl Sort {
                 "matches",
                 "min_length",
                 "max_length",
+                "from",
             ],
             Self::Path => &["under", "glob"],
-            Self::Url => &["host"],
-            Self::Mail => &["email_domain"],
+            Self::Url => &["host", "host", "from"],
+            Self::Mail => &["email_domain", "email_domain", "from"],
             Self::Address => &["cidr"],
+            Self::Prose => &["every_link", "every_address"],
             Self::List(_) => &["every", "some", "one_of"],
             Self::Object(_) => &["fields", "only_fields", "none_of"],
         };
@@ -89,6 +94,7 @@ pub fn proper(dice: &Dice, sort: Sort, part: fn(&Dice, Sort) -> Value) -> Value 
         Sort::Mail if dice.percent(25) => proper(dice, Sort::List(&Sort::Mail), part),
         Sort::Mail => dice.pick(words::MAILBOXES).into(),
         Sort::Address => dice.pick(words::ADDRESSES).into(),
+        Sort::Prose => dice.pick(words::PROSE).into(),
         Sort::List(item) => dice.several(0, 2, || part(dice, *item)).into(),
         Sort::Object(fields) => {
             let mut members = Map::new();
@@ -111,8 +117,9 @@ fn literal(dice: &Dice, sort: Sort) -> Value {
     }
 }
 
-/// A table of one or two tests, with logic nested at most `depth` deep.
-pub fn table(dice: &Dice, sort: Sort, depth: u32) -> Value {
+/// A table of one or two tests, with logic nested at most `depth` deep. Its being true may make
+/// the decision stricter, and then it `blocks`.
+pub fn table(dice: &Dice, sort: Sort, blocks: bool, depth: u32) -> Value {
     let key = || {
         if depth > 0 && dice.percent(30) {
             dice.pick(GENERAL_TESTS)
@@ -120,16 +127,20 @@ pub fn table(dice: &Dice, sort: Sort, depth: u32) -> Value {
             dice.pick(&sort.tests())
         }
     };
-    let mut tests = test(dice, sort, key(), depth);
+    let mut tests = test(dice, sort, key(), blocks, depth);
     if dice.percent(15) {
-        tests.extend(test(dice, sort, dice.pick(&sort.tests()), depth));
+        tests.extend(test(dice, sort, dice.pick(&sort.tests()), blocks, depth));
     }
     tests.into()
 }
 
-/// A table that has this key.
-pub fn test(dice: &Dice, sort: Sort, key: &str, depth: u32) -> Map<String, Value> {
-    let inner = |sort| table(dice, sort, depth.saturating_sub(1));
+/// A table that has this key. Where it `blocks`, `from` stands under `not`.
+pub fn test(dice: &Dice, sort: Sort, key: &str, blocks: bool, depth: u32) -> Map<String, Value> {
+    if key == "from" && blocks {
+        return Map::from_iter([("not".into(), test(dice, sort, key, false, depth).into())]);
+    }
+    let deeper = depth.saturating_sub(1);
+    let inner = |sort| table(dice, sort, blocks, deeper);
     let some_of = |choices| json!(dice.several(1, 2, || dice.pick::<&str>(choices)));
     let member = || {
         let stray = dice.percent(10);
@@ -147,24 +158,27 @@ pub fn test(dice: &Dice, sort: Sort, key: &str, depth: u32) -> Map<String, Value
         ("host", _) => some_of(words::HOSTS),
         ("email_domain", _) => some_of(words::DOMAINS),
         ("cidr", _) => some_of(words::NETWORKS),
+        ("from", _) => memories::names(dice, SOURCES),
+        ("every_link", _) => inner(Sort::Url),
+        ("every_address", _) => inner(Sort::Mail),
         ("every" | "some", Sort::List(item)) => inner(*item),
-        ("fields", Sort::Object(fields)) => field_tests(dice, fields, depth.saturating_sub(1)),
+        ("fields", Sort::Object(fields)) => field_tests(dice, fields, blocks, deeper),
         ("only_fields", Sort::Object(fields)) => field_names(dice, fields),
-        ("not", _) => inner(sort),
+        ("not", _) => table(dice, sort, !blocks, deeper),
         _ => dice.several(1, 3, || inner(sort)).into(),
     };
     let mut tests = Map::from_iter([(key.into(), operand)]);
     if key == "if_absent" {
-        tests.extend(test(dice, sort, dice.pick(&sort.tests()), depth));
+        tests.extend(test(dice, sort, dice.pick(&sort.tests()), blocks, depth));
     }
     tests
 }
 
 /// What `args` and `fields` take.
-pub fn field_tests(dice: &Dice, fields: Fields, depth: u32) -> Value {
+pub fn field_tests(dice: &Dice, fields: Fields, blocks: bool, depth: u32) -> Value {
     let tests = dice.several(1, 2, || {
         let (name, sort) = dice.pick(fields);
-        (name, table(dice, sort, depth))
+        (name, table(dice, sort, blocks, depth))
     });
     tests.into_iter().collect()
 }
@@ -175,12 +189,14 @@ pub fn field_names(dice: &Dice, fields: Fields) -> Value {
     named.into_iter().map(|(name, _)| name).collect()
 }
 
-/// What `when` takes. A negated pair of `args` is a forbidden combination.
-pub fn when(dice: &Dice, fields: Fields, depth: u32) -> Value {
-    let branches = || dice.several(1, 3, || when(dice, fields, depth - 1));
+/// What `when` takes. A negated pair of `args` is a forbidden combination. Labels are tested only
+/// where being true `blocks`.
+pub fn when(dice: &Dice, fields: Fields, blocks: bool, depth: u32) -> Value {
+    let branches = || dice.several(1, 3, || when(dice, fields, blocks, depth - 1));
     match dice.between(0, 3 * depth.min(1)) {
-        0 => json!({ "args": field_tests(dice, fields, 1) }),
-        1 => json!({ "not": when(dice, fields, depth - 1) }),
+        0 if blocks && dice.percent(30) => json!({ "has_label": memories::names(dice, LABELS) }),
+        0 => json!({ "args": field_tests(dice, fields, blocks, 1) }),
+        1 => json!({ "not": when(dice, fields, !blocks, depth - 1) }),
         2 => json!({ "any_of": branches() }),
         _ => json!({ "all_of": branches() }),
     }

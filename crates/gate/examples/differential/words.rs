@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use anyhow::Result;
 use portcullis_gate_core::condition::{Destination, HostPattern, IpNet, Pattern, mail_domains};
 use portcullis_gate_core::paths::PathPattern;
+use portcullis_gate_core::provenance::Mention;
 use portcullis_gate_core::{PathFacts, Truth, text};
 use serde_json::{Map, Value, json};
 
@@ -79,6 +80,33 @@ pub const ADDRESSES: &[&str] = &[
 ];
 pub const NETWORKS: &[&str] = &["192.0.2.0/25", "192.0.2.128/32", "2001:db8::/32", "::/0"];
 
+pub const PROSE: &[&str] = &[
+    "No link here.",
+    "See https://example.com/a.",
+    "See [it](https://example.com/a) or API.example.com",
+    "Write to a@EXAMPLE.com, or visit example.org",
+    "Ask a@example.com and b@example.org",
+    "https://example.com@example.org a%example.org@example.com",
+];
+
+/// What sources may have given. Some are the one form of a value that is also spelt otherwise.
+pub const GIVEN: &[&str] = &[
+    "a",
+    "ab",
+    "é",
+    "-1",
+    "0.1",
+    "5",
+    "5.0",
+    "25",
+    "9007199254740993",
+    "https://example.com/a",
+    "https://api.example.com",
+    "https://example.org",
+    "a@example.com",
+    "b@example.org",
+];
+
 /// Names that a server which ignores letter case takes for those of real arguments.
 pub const LOOKALIKES: &[&str] = &["Amount", "NOTE", "\u{17f}izes"];
 
@@ -95,10 +123,13 @@ pub fn dictionary() -> Result<Value> {
     }
 
     let lists = [
-        TEXTS, PATHS, URLS, HOSTS, MAILBOXES, DOMAINS, ADDRESSES, NETWORKS, LOOKALIKES,
+        TEXTS, PATHS, URLS, HOSTS, MAILBOXES, DOMAINS, ADDRESSES, NETWORKS, LOOKALIKES, PROSE,
     ];
     let mut dictionary = Map::new();
-    for word in lists.concat() {
+    let written = lists.concat();
+    let found_in = |word: &&str| [Mention::Link, Mention::Address].map(|kind| kind.find(word));
+    let found: Vec<_> = written.iter().flat_map(found_in).flatten().collect();
+    for word in found.iter().map(String::as_str).chain(written) {
         let mut regexes = Vec::new();
         for expression in REGEXES {
             if Pattern::new(expression)?.matches(word) {
@@ -118,6 +149,8 @@ pub fn dictionary() -> Result<Value> {
             "addresses": word.parse().ok().map(|it: IpAddr| [it, it.to_canonical()].map(address)),
             "fold": text::fold(word),
             "spelling": text::fold(word.trim()),
+            "links": Mention::Link.find(word),
+            "mailboxes": Mention::Address.find(word),
             "hostPattern": word.parse().ok().map(host_pattern),
             "network": word.parse().ok().map(|it: IpNet| {
                 json!({ "base": address(it.addr()), "length": it.prefix_len() })
