@@ -56,6 +56,9 @@ const HOST_PROMPTS: &[&str] = &[
     "/.gemini/agents",
 ];
 
+/// Folders of transcripts, from which a hook takes what the user typed.
+const HOST_TRANSCRIPTS: &[&str] = &["/.claude/projects"];
+
 /// The gate's commands that change nothing of the gate's and show no kept value.
 const HARMLESS_COMMANDS: &[&[&str]] = &[
     &["--help"],
@@ -137,7 +140,7 @@ impl Guarded {
             Some(Verdict::by_rule(
                 Effect::Deny,
                 SETTINGS_RULE,
-                "agents cannot change the gate's policies, or the hosts' hook and MCP settings",
+                "agents cannot change the gate's policies, or the hosts' transcripts and hook and MCP settings",
             ))
         } else if writes
             && (flag("recursive") || flag("delete"))
@@ -163,6 +166,7 @@ impl Guarded {
 
     fn is_setting(&self, folded: &str) -> bool {
         has_part(folded, HOST_SETTINGS)
+            || (folded.ends_with(".jsonl") && has_part(folded, HOST_TRANSCRIPTS))
             || self
                 .settings
                 .iter()

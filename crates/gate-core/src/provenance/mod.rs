@@ -57,7 +57,10 @@ impl Provenance {
             Origin::Prompt => false,
             Origin::Result {
                 scope, condition, ..
-            } => scope.eval(condition, call.into(), world) == Truth::True,
+            } => {
+                scope.eval(condition, call.into(), world) == Truth::True
+                    && condition.impersonated_field(&call.arguments).is_none()
+            }
         };
         self.sources.iter().filter(covers).collect()
     }
