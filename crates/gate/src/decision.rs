@@ -7,6 +7,7 @@ use portcullis_receipt::event::HoldId;
 use serde::{Deserialize, Serialize};
 
 use crate::Presented;
+use crate::session::Lesson;
 
 /// A call put before the gate.
 #[derive(Debug)]
@@ -151,6 +152,7 @@ pub struct Released {
 pub struct Ticket {
     pub(crate) seq: u64,
     pub(crate) next_round: Continuation,
+    pub(crate) lesson: Option<Box<Lesson>>,
 }
 
 /// Lets one more round of the same call pass under the approval and charges of its first round.

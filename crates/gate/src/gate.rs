@@ -146,12 +146,14 @@ impl Gate {
     ) -> Decision {
         let snapshot = self.policy();
         let capability = self.identify(&mut proposal.call, proposal.capability.as_ref(), &snapshot);
+        let chain = capability.clone().and_then(std::result::Result::ok);
         let assess = || {
-            snapshot.assess_under(
+            snapshot.assess_recalling(
                 &proposal.call,
                 &proposal.definition,
                 capability.as_ref(),
                 &self.site,
+                |sought| self.recall(&snapshot, &proposal.call, chain.as_deref(), &sought),
             )
         };
         let assessed = catch_unwind(AssertUnwindSafe(assess)).unwrap_or_else(|_| {
@@ -160,7 +162,6 @@ impl Gate {
                 Facts::default(),
             )
         });
-        let chain = capability.and_then(std::result::Result::ok);
         self.commit(Trial::new(
             Arc::clone(&self.shared),
             snapshot,
@@ -172,7 +173,7 @@ impl Gate {
     }
 
     /// The capability that applies to a call. If it is good, the call takes its agent from it.
-    fn identify(
+    pub(crate) fn identify(
         &self,
         call: &mut Call,
         own: Option<&Presented>,

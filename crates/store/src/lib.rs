@@ -18,6 +18,7 @@ mod holds;
 mod log;
 mod migrations;
 mod policies;
+mod sessions;
 mod sql;
 mod transaction;
 mod transfer;
@@ -32,6 +33,7 @@ pub use holds::HoldRecord;
 pub use log::{Head, Kept, StoredCheckpoint, Tally};
 pub use migrations::FORMAT_VERSION;
 pub use policies::{Enforcer, LoadRecord};
+pub use sessions::{Bearer, Labelled};
 pub use transaction::{Needs, Tx};
 
 /// Why the store could not be read or changed.

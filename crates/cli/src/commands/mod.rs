@@ -10,6 +10,7 @@ mod fleet;
 mod generate;
 mod holds;
 mod key;
+mod labels;
 mod limits;
 mod log;
 mod merge;
@@ -57,6 +58,9 @@ pub enum Command {
     /// Review and accept changed tool definitions
     #[command(subcommand)]
     Pins(pins::Command),
+    /// List and clear the labels that rules have given sessions
+    #[command(subcommand)]
+    Labels(labels::Command),
     /// Show how much of each limit is used
     Limits(limits::Args),
     /// Make and list the keys of those who answer holds
@@ -110,6 +114,7 @@ impl Command {
             Self::Console(args) => args.run(global),
             Self::Holds(command) => command.run(global),
             Self::Pins(command) => command.run(global),
+            Self::Labels(command) => command.run(global),
             Self::Limits(args) => args.run(global),
             Self::Operator(command) => command.run(global),
             Self::Check(args) => args.run(global),

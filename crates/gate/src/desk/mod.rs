@@ -3,6 +3,7 @@
 mod answers;
 mod figures;
 mod fleet;
+mod labels;
 mod signer;
 
 use std::fs::File;

@@ -147,6 +147,10 @@ impl Snapshot {
         self.trusted().any(|source| !source.is_prompt())
     }
 
+    pub(crate) fn source(&self, id: &str) -> Option<&Source> {
+        self.policy.as_ref().ok()?.provenance.source(id)
+    }
+
     fn trusted(&self) -> impl Iterator<Item = &Source> {
         self.policy.iter().flat_map(|it| &it.provenance.sources)
     }

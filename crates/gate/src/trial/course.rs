@@ -25,6 +25,17 @@ pub(super) enum Course {
     Refuse(Cause, Option<HoldRecord>),
 }
 
+impl Course {
+    /// Whether the call may now run, with no further word from the gate.
+    pub(super) fn releases(&self) -> bool {
+        match self {
+            Self::Run(_) => true,
+            Self::Open(hold) => hold.state == HoldState::Delegated,
+            Self::Join(_) | Self::Refuse(..) => false,
+        }
+    }
+}
+
 impl Trial {
     /// Decides what the call's holds mean for it, and makes `verdict` say so.
     pub(super) fn course(&self, ledger: &mut Ledger<'_>, verdict: &mut Verdict) -> Result<Course> {

@@ -74,6 +74,8 @@ impl Trial {
         for (charge, counter) in self.charges().filter(|_| !self.facts.standing.paid) {
             ledger.tx.charge(counter, &charge.amount, ledger.now, seq)?;
         }
+        self.traces
+            .leave(ledger, &self.proposal.call, self.chain.as_deref(), seq)?;
         if let Some(key) = &self.proposal.outcome_key {
             ledger.tx.await_outcome(Digest::of(key), seq)?;
         }
@@ -130,7 +132,11 @@ impl Trial {
             call,
             message,
             notice,
-            ticket: Ticket { seq, next_round },
+            ticket: Ticket {
+                seq,
+                next_round,
+                lesson: self.traces.lesson,
+            },
         })))
     }
 

@@ -16,6 +16,7 @@ use portcullis_store::{Counter, Needs};
 use crate::error::Result;
 use crate::gate::Shared;
 use crate::ledger::Ledger;
+use crate::session::Traces;
 use crate::{Decision, Proposal, Snapshot};
 
 /// An assessed call on its way to a receipt.
@@ -29,6 +30,7 @@ pub(crate) struct Trial {
     binding: Digest,
     /// The total of each of the assessment's charges.
     counters: Vec<Counter>,
+    traces: Traces,
     /// The hold that the caller has been waiting on.
     awaited: Option<HoldId>,
 }
@@ -48,8 +50,16 @@ impl Trial {
             .iter()
             .map(|charge| counter(&gate, &snapshot, charge))
             .collect();
+        let traces = Traces::new(
+            &gate.secret,
+            &snapshot,
+            &proposal.call,
+            chain.as_deref(),
+            &assessment,
+        );
         Self {
             counters,
+            traces,
             gate,
             snapshot,
             proposal,

@@ -62,7 +62,7 @@ impl Trial {
                 .continuation
                 .as_ref()
                 .map(|earlier| earlier.first),
-            memory: None,
+            memory: self.traces.cited(&self.facts.memory, course.releases()),
         };
         let mut until = ledger.now.saturating_add(self.snapshot.retention());
         if let Course::Open(hold) = course

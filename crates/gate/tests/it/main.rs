@@ -20,4 +20,5 @@ mod paths;
 mod pins;
 mod reload;
 mod rig;
+mod sessions;
 mod transfer;

@@ -2,7 +2,11 @@
 
 use crate::{Result, Store, StoreError};
 
-const SCRIPTS: &[&str] = &[include_str!("1-tables.sql"), include_str!("2-fleet.sql")];
+const SCRIPTS: &[&str] = &[
+    include_str!("1-tables.sql"),
+    include_str!("2-fleet.sql"),
+    include_str!("3-sessions.sql"),
+];
 
 /// The format that this release writes.
 pub const FORMAT_VERSION: usize = SCRIPTS.len();
