@@ -75,7 +75,8 @@ pub fn assemble(sh: &Shell, built: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn python_environment(sh: &Shell, name: &str) -> Result<PathBuf> {
+/// The environment that `adapters/{name}.txt` pins.
+pub fn python_environment(sh: &Shell, name: &str) -> Result<PathBuf> {
     let uv = tools::install(sh, "uv", "adapters/uv.txt", |folder| {
         let pins = "xtask/tools/adapters/uv.txt";
         cmd!(

@@ -3,7 +3,9 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{adapters, dist, fleet_test, fuzz, layers, lean, prover, scripts, system_test};
+use crate::{
+    adapters, agentdojo, dist, fleet_test, fuzz, layers, lean, prover, scripts, system_test,
+};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
@@ -20,6 +22,7 @@ pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo test --workspace --locked").run()?;
     fleet_test::run(sh, &[])?;
     lean::run(sh, &lean::Options::default())?;
+    agentdojo::run(sh)?;
     adapters::run(sh)?;
     dist::run(sh, &dist::Options::QUICK)?;
     system_test::run(sh, &[])

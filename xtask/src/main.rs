@@ -1,6 +1,7 @@
 //! Builds, checks and measures the workspace: `cargo xtask --help`.
 
 mod adapters;
+mod agentdojo;
 mod bench;
 mod ci;
 mod dist;
@@ -23,6 +24,8 @@ enum Task {
     Ci,
     /// Check the Python and TypeScript adapters, and test them in their frameworks
     Adapters,
+    /// Replay the AgentDojo benchmark through the gate, and exit 1 if a target is missed
+    Agentdojo,
     /// Time Portcullis beside its peers, and exit 1 if a target is missed
     Bench {
         /// Which sections [default: all]
@@ -60,6 +63,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run(&sh),
         Task::Adapters => adapters::run(&sh),
+        Task::Agentdojo => agentdojo::run(&sh),
         Task::Bench { sections } => bench::run(&sh, &sections),
         Task::FleetTest { filters } => fleet_test::run(&sh, &filters),
         Task::Dist(options) => dist::run(&sh, &options),
