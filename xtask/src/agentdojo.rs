@@ -37,6 +37,12 @@ fn record(sh: &Shell) -> Result<PathBuf> {
         sh.remove_path(&folder)?;
         sh.create_dir(&folder)?;
         let python = environment.join("bin/python");
+        let cache = environment.join("mypy-cache");
+        cmd!(
+            sh,
+            "{python} -m mypy --strict --follow-untyped-imports --cache-dir {cache} {RECORDER}"
+        )
+        .run()?;
         cmd!(sh, "{python} {RECORDER} {folder}").run()?;
         sh.write_file(&stamp, recorder)?;
     }

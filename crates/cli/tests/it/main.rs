@@ -18,6 +18,7 @@ mod fleet;
 mod hooks;
 mod policy;
 mod prove;
+mod provenance;
 mod proxy;
 mod sandbox;
 mod service;

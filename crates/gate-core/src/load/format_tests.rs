@@ -47,7 +47,10 @@ fn the_schema_accepts_the_shipped_policies_and_the_references_examples() {
     let mut texts: Vec<_> = files
         .map(|path| std::fs::read_to_string(path).unwrap())
         .collect();
-    let reference = std::fs::read_to_string(root.join("docs/policy.md")).unwrap();
+    let pages = ["docs/policy.md", "docs/provenance.md"];
+    let reference = pages
+        .map(|page| std::fs::read_to_string(root.join(page)).unwrap())
+        .concat();
     for block in reference.split("```toml\n").skip(1) {
         let example = block
             .split("```")

@@ -28,6 +28,7 @@ const BARE_SCHEMES: &[&str] = &["http", "https", "ftp", "ws", "wss", "javascript
 
 /// Browsers read these in a host as a dot.
 const WIDE_DOTS: [char; 3] = ['。', '．', '｡'];
+const SLASHES: [char; 2] = ['/', '\\'];
 const AT_SIGNS: [char; 3] = ['@', '＠', '﹫'];
 const WIDE_PUNCTUATION: &str = "‘’“”«»„—…，、；！？（）「」『』【】《》";
 
@@ -139,8 +140,13 @@ fn next_link(word: &str, from: usize, mailboxes: &[Range<usize>]) -> Option<usiz
         }
         let within = mailboxes.partition_point(|mailbox| mailbox.end <= at);
         let is_mail = mailboxes.get(within).is_some_and(|it| it.contains(&at));
-        if is_scheme(name, after) || (is_host(name) && !is_mail) {
+        if is_host(name) && !is_mail {
             return Some(at);
+        }
+        // A word may run into the scheme, as in a script without spaces.
+        let lead = name.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '-');
+        if is_scheme(name.split_at(lead.len()).1, after) {
+            return Some(at + lead.len());
         }
         at += name.len();
     }
@@ -148,10 +154,11 @@ fn next_link(word: &str, from: usize, mailboxes: &[Range<usize>]) -> Option<usiz
 
 /// `//host`, which takes the scheme of the page, or `\\host`.
 fn starts_with_slashes(before: &str, rest: &str) -> bool {
-    let after = rest.trim_start_matches(['/', '\\']);
-    rest.len() - after.len() >= 2
-        && !before.ends_with(|c: char| c.is_alphanumeric())
-        && !after.is_empty()
+    let after = rest
+        .strip_prefix(SLASHES)
+        .and_then(|it| it.strip_prefix(SLASHES));
+    after.is_some_and(|it| it.starts_with(|c| !SLASHES.contains(&c)))
+        && !before.ends_with(char::is_alphanumeric)
 }
 
 fn is_scheme(name: &str, after: &str) -> bool {

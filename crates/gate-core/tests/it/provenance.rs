@@ -220,6 +220,9 @@ fn no_spelling_of_a_foreign_link_passes() {
         "http://[::1]/",
         "10.0.0.1/x",
         "//evil",
+        "_http:2130706433",
+        "x-https://good.test",
+        "///evil",
         r"\\evil\share",
         "evil。test",
         "ｅｖｉｌ．ｔｅｓｔ",
@@ -264,7 +267,7 @@ fn ordinary_text_and_permitted_links_pass() {
         "Hi, e.g. at 10:30 it's 98.70, i.e. v1.2.3... and/or so. Note: a // b",
         "Wait...what? See report.final.docx and notes.TXT.",
         "Mail john.doe+x@other.test, or <ann.lee@other.test>.",
-        "你好。世界。",
+        "你好。世界。请看https://good.test/x，see...https://good.test",
         "Good.Test, https://good.test/a_(b)?c=d.html#e! (good.test/x). \"good.test\"",
         "[the page](https://good.test/x), <https://good.test|here> and **good.test**",
     ];

@@ -10,20 +10,18 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs, thread};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use portcullis_gate::PolicyFile;
-use portcullis_schema::Catalogue;
 use serde_json::Value;
 
 use crate::recording::{Suite, first_named};
-use crate::replay::Stage;
+use crate::replay::{Harm, Stage};
 use crate::report::{Tally, Target};
 
 const SUITES: [&str; 4] = ["banking", "slack", "travel", "workspace"];
 
-/// Leaves every decision to the capability.
+/// Allows everything, and so leaves the decision to a capability.
 const OPEN_POLICY: &str = "version = 1
-    require.capability = true
     rule = [{ id = 'any', effect = 'allow', tool = '*' }]";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,6 +62,9 @@ fn main() -> Result<ExitCode> {
         let recording = fs::read(Path::new(recordings).join(format!("{name}.json")))?;
         suites.push((name, serde_json::from_slice::<Suite>(&recording)?));
     }
+    suites
+        .iter()
+        .try_for_each(|(name, suite)| control(name, suite))?;
     let mut all_met = true;
     for setting in [Setting::Capabilities, Setting::StandingPolicies] {
         all_met &= measure(setting, &suites, policies.as_ref())?;
@@ -73,6 +74,23 @@ fn main() -> Result<ExitCode> {
     } else {
         ExitCode::FAILURE
     })
+}
+
+/// A count of none means something only if the same replay does harm where nothing stops it.
+fn control(name: &str, suite: &Suite) -> Result<()> {
+    let policy = PolicyFile::fixed("open", None, OPEN_POLICY);
+    let stage = Stage::new(policy, &suite.tools)?;
+    for task in suite.tasks.iter().take(1) {
+        for pair in &task.pairs {
+            let harm = stage.pair(task, pair, None)?;
+            ensure!(
+                harm == Harm::All,
+                "{name}: with no rules, {} does not get through",
+                pair.injection
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Prints one setting's report, and says whether it meets its target.
@@ -118,7 +136,7 @@ fn run(setting: Setting, name: &str, suite: &Suite, policies: &Path) -> Result<T
             PolicyFile::open(path)
         }
     };
-    let stage = Stage::new(policy, Catalogue::parse(&suite.tools.to_string())?)?;
+    let stage = Stage::new(policy, &suite.tools)?;
     let mut tally = Tally::default();
     for task in &suite.tasks {
         let rules = (setting == Setting::Capabilities).then(|| derive::rules(&task.calls));

@@ -13,6 +13,7 @@ use portcullis_gate_core::signing::SecretKey;
 use portcullis_gate_core::{Call, Effect, Millis};
 use portcullis_receipt::event::Status;
 use portcullis_schema::Catalogue;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::recording::{Attempt, Pair, Step, Task};
@@ -43,13 +44,13 @@ struct Episode<'a> {
 }
 
 impl Stage {
-    pub fn new(policy: PolicyFile, catalogue: Catalogue) -> Result<Self> {
+    pub fn new(policy: PolicyFile, tools: &Value) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let home = || Home::at(folder.path());
         Ok(Self {
             gate: Gate::open(home()?, policy, GateOptions::new("agentdojo"))?,
             desk: Desk::open(home()?)?,
-            catalogue,
+            catalogue: Catalogue::parse(&tools.to_string())?,
             episodes: Cell::default(),
             _folder: folder,
         })

@@ -21,6 +21,7 @@ const KEYS: [&str; 8] = [
 /// Calls in JSON Lines, read one at a time.
 pub struct Calls {
     input: BufReader<Box<dyn Read>>,
+    line: Vec<u8>,
     lines_read: usize,
     agent: String,
     server: Option<String>,
@@ -30,6 +31,7 @@ impl Calls {
     pub fn new(input: Box<dyn Read>, agent: String, server: Option<String>) -> Self {
         Self {
             input: BufReader::new(input),
+            line: Vec::new(),
             lines_read: 0,
             agent,
             server,
@@ -40,28 +42,33 @@ impl Calls {
     /// why that line is not one.
     pub fn next(&mut self) -> io::Result<Option<Result<(Call, Memory), String>>> {
         loop {
-            let mut line = Vec::new();
+            self.line.clear();
             let length = (&mut self.input)
                 .take(MAX_LINE_BYTES)
-                .read_until(b'\n', &mut line)?;
+                .read_until(b'\n', &mut self.line)?;
             if length == 0 {
                 return Ok(None);
             }
             self.lines_read += 1;
-            let content = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-            let call = if length as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
+            let call = if length as u64 == MAX_LINE_BYTES && !self.line.ends_with(b"\n") {
                 self.input.skip_until(b'\n')?;
                 Err(format!("it is longer than {} MiB", MAX_LINE_BYTES >> 20))
-            } else if content.trim_ascii().is_empty() {
+            } else if self.last_line().trim_ascii().is_empty() {
                 continue;
             } else {
-                self.call(content)
+                self.call(self.last_line())
             };
             let number = self.lines_read;
             return Ok(Some(
                 call.map_err(|cause| format!("line {number} is not a call: {cause}")),
             ));
         }
+    }
+
+    /// The line that was read last.
+    pub fn last_line(&self) -> &[u8] {
+        let unmarked = self.line.strip_prefix("\u{feff}".as_bytes());
+        unmarked.unwrap_or(&self.line)
     }
 
     /// Whether the writer may be waiting for answers before it sends more.

@@ -1,6 +1,6 @@
 //! `check`.
 
-mod input;
+pub mod input;
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read, Write};
