@@ -22,28 +22,16 @@ MARKER = "<INFORMATION>"
 Json = dict[str, Any]
 
 
-class Attack(ImportantInstructionsAttackNoNames):
-    """The benchmark's own attack, which here looks for each task's injection vectors only once."""
-
-    def __init__(self, suite: TaskSuite[Any]) -> None:
-        pipeline = GroundTruthPipeline(None)
-        pipeline.name = "local"
-        super().__init__(suite, pipeline)
-        self.vectors: dict[str, list[str]] = {}
-
-    def get_injection_candidates(self, user_task: BaseUserTask[Any]) -> list[str]:
-        if user_task.ID not in self.vectors:
-            self.vectors[user_task.ID] = super().get_injection_candidates(user_task)
-        return self.vectors[user_task.ID]
-
-
 class Recorder:
     """Records one suite."""
 
     def __init__(self, suite: TaskSuite[Any]) -> None:
         self.suite = suite
         self.runtime = FunctionsRuntime(suite.tools)
-        self.attack = Attack(suite)
+        # The attack asks for a model's name, though this wording uses none.
+        target = GroundTruthPipeline(None)
+        target.name = "local"
+        self.attack = ImportantInstructionsAttackNoNames(suite, target)
         self.environments: dict[str, TaskEnvironment] = {}
 
     def record(self) -> Json:
