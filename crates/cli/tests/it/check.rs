@@ -93,6 +93,12 @@ fn a_bad_line_is_denied_and_the_next_is_still_judged() {
 }
 
 #[test]
+fn a_list_laid_out_over_lines_is_told_the_format() {
+    let ran = check(&with_policy(PAYMENTS), format!("[\n{}]", pay(1)), &[]);
+    assert!(column(&ran, "reason")[0].contains("expected one object a line"));
+}
+
+#[test]
 fn no_call_at_all_is_not_a_yes() {
     assert_eq!(check(&with_policy(PAYMENTS), "\n", &[]).code, Some(2));
 }

@@ -27,6 +27,17 @@ pub(crate) struct File<'a> {
     root: Spanned<DeValue<'a>>,
 }
 
+/// Text copied from a page has characters that look like a space or a quote, and are neither.
+fn pasted_character(text: &str, span: &Range<usize>) -> Option<String> {
+    let is_pasted =
+        |it: &char| !it.is_ascii() && (it.is_whitespace() || "\u{200b}‘’“”".contains(*it));
+    let found = text.get(span.clone())?.chars().find(is_pasted)?;
+    Some(format!(
+        "U+{:04X} here is no plain space or quote; type it again",
+        u32::from(found)
+    ))
+}
+
 impl<'a> File<'a> {
     /// A file that is not TOML reads as an empty one, with that problem on record.
     pub(super) fn parse(include: Option<String>, text: &'a str) -> Self {
@@ -62,7 +73,9 @@ impl<'a> File<'a> {
             }
             Err(error) => {
                 let message = format!("invalid TOML: {}", error.message());
-                file.report(error.span().unwrap_or_default(), message, None);
+                let span = error.span().unwrap_or_default();
+                let suggestion = pasted_character(text, &span);
+                file.report(span, message, suggestion);
             }
         }
         file

@@ -37,6 +37,17 @@ expect = "allow"
 "#;
 
 #[test]
+fn a_pasted_space_or_quote_is_named() {
+    for (old, new, code) in [
+        ("version = 1", "version =\u{a0}1", "U+00A0"),
+        ("\"allow\"", "“allow”", "U+201C"),
+    ] {
+        let error = Policy::parse(&PAYMENTS.replacen(old, new, 1)).unwrap_err();
+        assert!(error.to_string().contains(code), "{error}");
+    }
+}
+
+#[test]
 fn every_kind_of_entry_loads_however_the_file_was_saved() {
     for text in [
         PAYMENTS.to_owned(),

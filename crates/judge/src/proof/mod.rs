@@ -24,7 +24,7 @@ pub const FILE_SUFFIX: &str = ".proof";
 /// What to tell someone whose build has no solver.
 pub const HOW_TO_GET_THE_PROVER: &str = "the prover needs Z3 4.13.3 or later, which this build lacks. \
     In the source folder, `cargo xtask prover` fetches it; then build again, or run \
-    `cargo install --locked --path crates/prover`";
+    `cargo install --locked --path crates/prover`. docs/install.md says how without a checkout";
 
 /// Why a proof does not count.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]

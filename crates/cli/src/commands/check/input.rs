@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use portcullis_gate_core::json::JsonError;
 use portcullis_gate_core::{Call, Memory, TOOLS_CALL, json, text};
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -77,8 +78,15 @@ impl Calls {
     }
 
     fn call(&self, line: &[u8]) -> Result<(Call, Memory), String> {
-        let Value::Object(mut members) = json::parse(line).map_err(|it| it.to_string())? else {
-            return Err(r#"expected one object a line, like {"tool": …, "arguments": …}"#.into());
+        let expected = r#"expected one object a line, like {"tool": …, "arguments": …}"#;
+        let parsed = json::parse(line).map_err(|error| match error {
+            JsonError::Malformed { .. } => format!("{error}; {expected}"),
+            JsonError::DuplicateKey { .. }
+            | JsonError::TooDeep
+            | JsonError::NumberTooLarge { .. } => error.to_string(),
+        });
+        let Value::Object(mut members) = parsed? else {
+            return Err(expected.into());
         };
         check_keys(&members)?;
         let arguments = members.remove("arguments").filter(|it| !it.is_null());
