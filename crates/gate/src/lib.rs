@@ -52,7 +52,7 @@ pub use decision::{
 };
 pub use desk::{Answer, Desk, GateStatus, Gauge, Signer};
 pub use error::GateError;
-pub use evidence::Selection;
+pub use evidence::{Archival, Selection, Timeline};
 pub use gate::{DEFAULT_HOLD_LIFETIME, DEFAULT_RETENTION, Gate, GateOptions};
 pub use home::{Backup, Home};
 pub use ledger::{Clock, system_clock};

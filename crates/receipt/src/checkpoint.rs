@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::signing::{Domain, Signature};
 
-use crate::{BYTE_ORDER_MARK, Frontier, LogKey, LogKeys};
+use crate::{Frontier, LogKey, LogKeys};
 
 /// Witnesses add their signatures to a note; this many are read.
 const MAX_SIGNATURES: usize = 100;
@@ -73,12 +73,6 @@ impl Checkpoint {
         split(note)
             .and_then(|(text, _)| Self::from_text(text))
             .ok_or(NoteError::Malformed)
-    }
-
-    /// The note in a saved file, without what an editor, a shell or a mailer may have changed.
-    pub fn note_in(file: &str) -> String {
-        let lines = file.trim_start_matches(BYTE_ORDER_MARK).trim().lines();
-        lines.flat_map(|line| [line.trim(), "\n"]).collect()
     }
 
     /// Whether it describes this tree.

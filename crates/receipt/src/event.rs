@@ -5,7 +5,7 @@ use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
 use portcullis_gate_core::{Digest, Effect, Millis};
 use serde::{Deserialize, Serialize};
 
-use crate::{KeyChange, LogKey};
+use crate::{Archive, KeyChange, LogKey};
 
 /// One thing that happened at the gate.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -45,6 +45,58 @@ pub enum Event {
     Member(Member),
     /// An operator cleared the labels of a session, or of an agent.
     LabelsCleared(LabelsCleared),
+    /// Old receipts were moved to a file.
+    Archive(Archive),
+}
+
+impl Event {
+    /// The place of the receipt that it names, which was committed before it.
+    pub fn refers_to(&self) -> Option<u64> {
+        match self {
+            Self::Decision(decision) => decision.continues,
+            Self::Outcome(outcome) => Some(outcome.of),
+            Self::MergeReview(review) => review.decision,
+            Self::Approval(_)
+            | Self::Cancellation { .. }
+            | Self::Policy(_)
+            | Self::Stop(_)
+            | Self::Pin(_)
+            | Self::FixProof(_)
+            | Self::Revocation { .. }
+            | Self::Operator(_)
+            | Self::Key(_)
+            | Self::Member(_)
+            | Self::LabelsCleared(_)
+            | Self::Archive(_) => None,
+        }
+    }
+
+    /// The hold that it answers, cancels or uses up.
+    pub fn advances(&self) -> Option<&HoldId> {
+        match self {
+            Self::Decision(decision) => match decision.hold.as_ref()? {
+                HoldStep::Released { id, .. } => Some(id),
+                HoldStep::Opened(_)
+                | HoldStep::Delegated(_)
+                | HoldStep::Joined(_)
+                | HoldStep::Ended(_) => None,
+            },
+            Self::Approval(approval) => Some(&approval.hold),
+            Self::Cancellation { hold } => Some(hold),
+            Self::Outcome(_)
+            | Self::MergeReview(_)
+            | Self::Policy(_)
+            | Self::Stop(_)
+            | Self::Pin(_)
+            | Self::FixProof(_)
+            | Self::Revocation { .. }
+            | Self::Operator(_)
+            | Self::Key(_)
+            | Self::Member(_)
+            | Self::LabelsCleared(_)
+            | Self::Archive(_) => None,
+        }
+    }
 }
 
 /// A hold is named after the receipt that opened it: the [`Digest::short`] form of its id.
@@ -156,7 +208,7 @@ pub struct HoldTerms {
 /// How a released call ended.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Outcome {
-    /// The sequence number of the receipt that released it.
+    /// The place of the receipt that released it.
     pub of: u64,
     /// How it ended.
     pub status: Status,

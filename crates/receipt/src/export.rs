@@ -1,7 +1,8 @@
-//! An export: all or part of one log, as JSON Lines that end in a checkpoint and a seal.
+//! An export: all or part of a log, or of a fleet's logs, as JSON Lines that end in a seal.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::{fmt, mem};
 
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::signing::{Domain, Signature};
@@ -9,21 +10,37 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use crate::tree::Gap;
-use crate::{Checkpoint, Disclosure, Event, Frontier, LogKeys, Receipt, VERSION};
+use crate::{Checkpoint, Disclosure, Event, Frontier, LogKeys, Receipt, VERSION, place};
 
 /// The longest line that an export may have, in bytes.
 pub const MAX_LINE: usize = 128 << 20;
 
-/// Writes an export. Give it every receipt of the log in order, to include or to omit.
+/// The version of the format of an export that has several logs, or archived receipts.
+pub const FLEET_VERSION: u32 = 2;
+
+/// Writes an export. Give it every receipt of each log in order, to include or to omit.
 #[derive(Debug)]
 pub struct Writer<W> {
     out: W,
     origin: String,
+    is_alone: bool,
+    /// The log that receipts now belong to.
+    log: Lane,
+    others: BTreeMap<u32, Lane>,
+    /// The log that a reader takes lines to belong to.
+    announced: u32,
+    sealed: Sealed,
+}
+
+/// How far one log has come.
+#[derive(Debug, Default)]
+struct Lane {
+    number: u32,
     tree: Frontier,
+    /// Omitted receipts that are not yet written.
     gap: Option<Gap>,
     /// The size of the last checkpoint written.
     vouched: u64,
-    sealed: Sealed,
 }
 
 /// Something that receipts cite by digest.
@@ -72,6 +89,7 @@ pub fn citations(event: &Event) -> impl Iterator<Item = (DocumentKind, Digest)> 
         | Event::Revocation { .. }
         | Event::Operator(_)
         | Event::Member(_)
+        | Event::Archive(_)
         | Event::LabelsCleared(_)
         | Event::Key(_)
         | Event::FixProof(_) => [None; 4],
@@ -91,58 +109,91 @@ pub(crate) enum Line {
     Document(Document),
     Disclosure(Disclosure),
     Checkpoint(String),
+    At(u64),
+    Archived(Gap),
+    Tail(u64),
+    End { size: u64, root: Digest },
     Seal(Signature),
 }
 
-/// The running digest that the seal signs. It leaves out the receipts, which the last checkpoint
-/// covers, so that they are hashed only once.
+/// The running digest that the seal signs. It leaves out the receipts, which a log's last
+/// checkpoint or its end covers, so that they are hashed only once.
 #[derive(Debug, Default)]
 pub(crate) struct Sealed(Sha256);
 
 impl<W: Write> Writer<W> {
-    /// Starts an export of the log named `origin`.
+    /// Starts an export of the one log named `origin`, with nothing archived.
     pub fn new(out: W, origin: &str) -> io::Result<Self> {
+        Self::start(out, origin, VERSION)
+    }
+
+    /// Starts an export that may have more logs and archived receipts. `origin` names log 0.
+    pub fn of_fleet(out: W, origin: &str) -> io::Result<Self> {
+        Self::start(out, origin, FLEET_VERSION)
+    }
+
+    fn start(out: W, origin: &str, v: u32) -> io::Result<Self> {
         let mut writer = Self {
             out,
             origin: origin.into(),
-            tree: Frontier::default(),
-            gap: None,
-            vouched: 0,
+            is_alone: v == VERSION,
+            log: Lane::default(),
+            others: BTreeMap::new(),
+            announced: 0,
             sealed: Sealed::default(),
         };
-        writer.line(&Line::Export {
-            v: VERSION,
-            origin: origin.into(),
-        })?;
+        let origin = origin.into();
+        writer.line(&Line::Export { v, origin })?;
         Ok(writer)
     }
 
-    /// The tree of the receipts included or omitted so far.
-    pub fn tree(&self) -> &Frontier {
-        &self.tree
+    /// Goes on with this log, whose member receipt must have been included.
+    pub fn turn_to(&mut self, number: u32) {
+        if number != self.log.number {
+            let next = self.others.remove(&number).unwrap_or(Lane {
+                number,
+                ..Lane::default()
+            });
+            let last = mem::replace(&mut self.log, next);
+            self.others.insert(last.number, last);
+        }
     }
 
-    /// Includes the next receipt. Key changes must all be included.
+    /// The tree of the log's receipts so far.
+    pub fn tree(&self) -> &Frontier {
+        &self.log.tree
+    }
+
+    /// Includes the next receipt. Key, member and archive receipts must all be included.
     pub fn receipt(&mut self, receipt: &Receipt) -> io::Result<()> {
         self.end_gap()?;
-        self.tree.push(receipt.leaf());
+        self.log.tree.push(receipt.leaf());
         self.write(&receipt.to_line())
     }
 
     /// Leaves the next receipt out. A run of them takes at most 128 hashes.
     pub fn omit(&mut self, receipt: &Receipt) {
-        let (leaf, seq) = (receipt.leaf(), self.tree.size());
-        let gap = self.gap.get_or_insert_with(|| Gap::starting_at(seq));
+        let (leaf, seq) = (receipt.leaf(), self.log.tree.size());
+        let gap = self.log.gap.get_or_insert_with(|| Gap::starting_at(seq));
         gap.push(leaf);
-        self.tree.push(leaf);
+        self.log.tree.push(leaf);
+    }
+
+    /// Stands in for the next receipts, which are archived. False if they are not the next.
+    pub fn archived(&mut self, gap: &Gap) -> io::Result<bool> {
+        self.end_gap()?;
+        self.line(&Line::Archived(gap.clone()))?;
+        Ok(self.log.tree.push_gap(gap))
     }
 
     /// Ends a run of omitted receipts here, so that a verifier can compute the root at this size.
     pub fn end_gap(&mut self) -> io::Result<()> {
-        match self.gap.take() {
-            Some(gap) => self.line(&Line::Gap(gap)),
-            None => Ok(()),
+        let (log, gap) = (self.log.number, self.log.gap.take());
+        if mem::replace(&mut self.announced, log) != log {
+            let written = gap.as_ref().map_or(self.log.tree.size(), |gap| gap.from);
+            self.line(&Line::At(place::of(log, written)))?;
         }
+        gap.map_or(Ok(()), |gap| self.line(&Line::Gap(gap)))
     }
 
     /// Adds a document, which must come before the first receipt that cites it.
@@ -158,16 +209,31 @@ impl<W: Write> Writer<W> {
     /// Adds a checkpoint that was signed when the log had the present size.
     pub fn checkpoint(&mut self, note: String) -> io::Result<()> {
         self.end_gap()?;
-        self.vouched = self.tree.size();
+        self.log.vouched = self.log.tree.size();
         self.line(&Line::Checkpoint(note))
     }
 
-    /// Ends the export with the log's present keys. If no checkpoint of the whole tree has been
-    /// added, this signs one.
+    /// Says that no checkpoint covers the rest of the log, so that each receipt's own signature must.
+    /// It follows the log's last checkpoint at once.
+    pub fn begin_tail(&mut self) -> io::Result<()> {
+        self.end_gap()?;
+        self.line(&Line::Tail(self.log.tree.size()))
+    }
+
+    /// Says that the log ends here. An export of a fleet must do so for each log.
+    pub fn end_log(&mut self) -> io::Result<()> {
+        self.end_gap()?;
+        let (size, root) = (self.log.tree.size(), self.log.tree.root());
+        self.line(&Line::End { size, root })
+    }
+
+    /// Ends the export with the present keys of the log last turned to. For a lone log, this signs
+    /// a checkpoint of the whole tree if none has been added.
     pub fn seal(mut self, keys: &LogKeys) -> io::Result<()> {
-        if self.vouched < self.tree.size() {
-            self.checkpoint(Checkpoint::sign(&self.origin, &self.tree, keys))?;
+        if self.is_alone && self.log.vouched < self.log.tree.size() {
+            self.checkpoint(Checkpoint::sign(&self.origin, &self.log.tree, keys))?;
         }
+        self.end_gap()?;
         let seal = keys.receipt.sign(Domain::Seal, &self.sealed.digest().0);
         self.line(&Line::Seal(seal))?;
         self.out.flush()

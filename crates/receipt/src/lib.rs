@@ -5,7 +5,9 @@
 //! - A [`Checkpoint`] signs the tree's root, in the standard note format; [`proof`] has the
 //!   standard inclusion and consistency proofs.
 //! - An [`Opening`] commits to a call's arguments without showing them, and can disclose some.
-//! - [`export::Writer`] writes all or part of a log, and [`verify::Verifier`] checks it in one pass.
+//! - [`export::Writer`] writes all or part of a log, or of a fleet's logs, and
+//!   [`verify::Verifier`] checks it in one pass.
+//! - An [`Archive`] receipt says which old receipts were moved to a file.
 //!
 //! `docs/receipt-formats.md` specifies the formats.
 //!
@@ -36,10 +38,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod archive;
 mod checkpoint;
+mod compact;
 pub mod event;
 pub mod export;
 mod keys;
+mod mark;
 pub mod merge;
 mod opening;
 pub mod place;
@@ -49,14 +54,16 @@ mod summary;
 pub mod tree;
 pub mod verify;
 
+pub use archive::{Archive, Cut};
 pub use checkpoint::{Checkpoint, NoteError};
 pub use event::Event;
 pub use keys::{KeyChange, LogKey, LogKeys};
+pub use mark::Mark;
 pub use opening::{Disclosed, Disclosure, Opening, Part, Reveal};
 pub use receipt::{BadBody, Body, Receipt};
 pub use tree::Frontier;
 
-/// The version of the formats of receipts, published keys and exports.
+/// The version of the formats of receipts, published keys and exports of one log.
 pub const VERSION: u32 = 1;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";

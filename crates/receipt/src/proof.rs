@@ -5,7 +5,7 @@ use std::ops::Range;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use portcullis_gate_core::Digest;
 
-use crate::tree::node_hash;
+use crate::tree::{Gap, node_hash};
 use crate::{Checkpoint, Frontier};
 
 /// Builds a proof from one pass over a tree's leaves.
@@ -36,11 +36,22 @@ impl Prover {
 
     /// Takes the next leaf's hash, starting with leaf 0.
     pub fn push(&mut self, leaf: Digest) {
+        self.push_subtree(0, leaf);
+    }
+
+    /// Takes the leaves of a gap. A proof that needs some of them apart from the others will not hold.
+    pub fn push_gap(&mut self, gap: &Gap) {
+        for (height, hash) in gap.subtrees() {
+            self.push_subtree(height, hash);
+        }
+    }
+
+    fn push_subtree(&mut self, height: u32, hash: Digest) {
         let mut subtrees = self.subtrees.iter_mut();
         if let Some((_, tree)) = subtrees.find(|(leaves, _)| leaves.contains(&self.next)) {
-            tree.push(leaf);
+            tree.push_subtree(height, hash);
         }
-        self.next += 1;
+        self.next = self.next.saturating_add(1 << height);
     }
 
     /// The proof, once every leaf has been pushed.

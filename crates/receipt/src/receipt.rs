@@ -5,7 +5,7 @@ use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
 use portcullis_gate_core::{Digest, Millis};
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, VERSION, tree};
+use crate::{Event, VERSION, compact, tree};
 
 /// A receipt's line is these three pieces around its bytes and its signature.
 pub(crate) const LINE_START: &[u8] = br#"{"receipt":"#;
@@ -28,7 +28,7 @@ pub struct Receipt {
 pub struct Body {
     /// The format's version.
     pub v: u32,
-    /// Its place in the log, from 0.
+    /// Its number in its log, from 0.
     pub seq: u64,
     /// The id of the receipt before it; zero for the first.
     pub prev: Digest,
@@ -114,7 +114,11 @@ impl Receipt {
 impl Body {
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, BadBody> {
         // One check of the whole text is faster than the parser's check of each string.
-        let body: Self = serde_json::from_str(str::from_utf8(bytes)?)?;
+        let text = str::from_utf8(bytes)?;
+        if let Some(body) = compact::body(text) {
+            return Ok(body);
+        }
+        let body: Self = serde_json::from_str(text)?;
         match body.v {
             VERSION => Ok(body),
             other => Err(BadBody::Version(other)),

@@ -17,6 +17,7 @@ impl Event {
             Self::Operator(_) => "operator",
             Self::Key(_) => "key",
             Self::Member(_) => "member",
+            Self::Archive(_) => "archive",
             Self::LabelsCleared(_) => "labels_cleared",
             Self::MergeReview(_) => "merge_review",
             Self::FixProof(_) => "fix_proof",
@@ -64,6 +65,13 @@ impl Event {
                 Some(session) => format!("cleared the labels of {} in {session}", cleared.agent),
                 None => format!("cleared the labels of {}", cleared.agent),
             },
+            Self::Archive(archive) => {
+                let total = archive.receipts();
+                format!(
+                    "wrote archive {}; {total} receipts are archived in all",
+                    archive.number
+                )
+            }
             Self::MergeReview(review) => {
                 format!("{} {}", review.status.name(), review.grounds.join("; "))
             }

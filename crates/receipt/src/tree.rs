@@ -35,20 +35,18 @@ impl Frontier {
 
     /// Appends the leaves that a gap stands for. False if it does not start here, or is malformed.
     #[must_use]
-    pub(crate) fn push_gap(&mut self, gap: &Gap) -> bool {
-        let fits = gap.from == self.size
-            && gap.from < gap.to
-            && heights(gap.from..gap.to).count() == gap.hashes.len();
+    pub fn push_gap(&mut self, gap: &Gap) -> bool {
+        let fits = gap.from == self.size && gap.is_well_formed();
         if fits {
-            for (height, hash) in heights(gap.from..gap.to).zip(&gap.hashes) {
-                self.push_subtree(height, *hash);
+            for (height, hash) in gap.subtrees() {
+                self.push_subtree(height, hash);
             }
         }
         fits
     }
 
     /// Appends a full subtree of `2^height` leaves, to a tree whose size is a multiple of that.
-    fn push_subtree(&mut self, height: u32, mut hash: Digest) {
+    pub(crate) fn push_subtree(&mut self, height: u32, mut hash: Digest) {
         for _ in 0..(self.size >> height).trailing_ones() {
             if let Some(left) = self.hashes.pop() {
                 hash = node_hash(&left, &hash);
@@ -60,15 +58,17 @@ impl Frontier {
 }
 
 /// Leaves that are left out, as the roots of the fewest full subtrees that cover them.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub(crate) struct Gap {
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Gap {
+    /// The first leaf.
     pub from: u64,
     /// The first leaf after the gap.
     pub to: u64,
-    pub hashes: Vec<Digest>,
+    hashes: Vec<Digest>,
 }
 
 impl Gap {
+    /// No leaves yet.
     pub fn starting_at(from: u64) -> Self {
         Self {
             from,
@@ -77,10 +77,31 @@ impl Gap {
         }
     }
 
-    pub fn push(&mut self, mut hash: Digest) {
-        self.to += 1;
-        let tallest = self.to.trailing_zeros().min((self.to - self.from).ilog2());
-        for _ in 0..tallest {
+    /// Appends a leaf's hash.
+    pub fn push(&mut self, leaf: Digest) {
+        self.push_subtree(0, leaf);
+    }
+
+    /// Appends the gap that starts where this one ends.
+    pub fn extend(&mut self, next: &Self) {
+        for (height, hash) in next.subtrees() {
+            self.push_subtree(height, hash);
+        }
+    }
+
+    /// The height and root of each subtree, from left to right.
+    pub(crate) fn subtrees(&self) -> impl Iterator<Item = (u32, Digest)> {
+        heights(self.from..self.to).zip(self.hashes.iter().copied())
+    }
+
+    fn is_well_formed(&self) -> bool {
+        self.from < self.to && heights(self.from..self.to).count() == self.hashes.len()
+    }
+
+    fn push_subtree(&mut self, height: u32, mut hash: Digest) {
+        self.to = self.to.saturating_add(1 << height);
+        let fitting = (self.to - self.from).checked_ilog2().unwrap_or_default();
+        for _ in height..self.to.trailing_zeros().min(fitting) {
             if let Some(left) = self.hashes.pop() {
                 hash = node_hash(&left, &hash);
             }

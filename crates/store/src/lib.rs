@@ -18,6 +18,7 @@ mod holds;
 mod log;
 mod migrations;
 mod policies;
+mod prune;
 mod sessions;
 mod sql;
 mod transaction;
@@ -33,6 +34,7 @@ pub use holds::HoldRecord;
 pub use log::{Head, Kept, StoredCheckpoint, Tally};
 pub use migrations::FORMAT_VERSION;
 pub use policies::{Enforcer, LoadRecord};
+pub use prune::{Archived, Stored};
 pub use sessions::{Bearer, Labelled};
 pub use transaction::{Needs, Tx};
 

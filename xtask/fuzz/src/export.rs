@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use portcullis_judge::audit::audit;
 use portcullis_receipt::verify::Checks;
-use portcullis_receipt::{Checkpoint, LogKey};
+use portcullis_receipt::{Checkpoint, LogKey, Mark};
 
 const GENUINE: [&str; 2] = [
     include_str!("../../../crates/cli/tests/vectors/whole.jsonl"),
@@ -17,7 +17,7 @@ static KEY: LazyLock<LogKey> = LazyLock::new(|| {
 pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let _ = LogKey::parse(&text);
-    let _ = Checkpoint::open(&Checkpoint::note_in(&text), &KEY);
+    for mark in Mark::all_in(&text).unwrap_or_default() { let _ = Checkpoint::open(&mark.to_string(), &KEY); }
     if audit(input, &KEY, Checks::default()).is_ok() {
         let is_genuine = GENUINE.iter().any(|it| lines(it).eq(lines(&text)));
         assert!(is_genuine, "an altered export verified");

@@ -7,9 +7,13 @@ use crate::output::{self, Exit};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print the log's public key, which `verify --key` takes
-    Show,
-    /// Hand the log over to a new key, and print it. Keys published earlier stay good for `verify`
+    /// Print the public key that `verify --key` takes. In a fleet it is the first gate's
+    Show {
+        /// Print the key of this gate's own log instead, for its proofs and its witnesses
+        #[arg(long)]
+        own: bool,
+    },
+    /// Hand this gate's log over to a new key, and print what `key show` does. Keys published earlier stay good for `verify`
     Rotate,
 }
 
@@ -17,8 +21,9 @@ impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let desk = global.desk()?;
         let key = match self {
-            Self::Show => desk.key(),
-            Self::Rotate => desk.rotate(),
+            Self::Show { own: false } => desk.key(),
+            Self::Show { own: true } => desk.own_key(),
+            Self::Rotate => desk.rotate().and_then(|_| desk.key()),
         };
         output::json(&key.into_diagnostic()?)?;
         Ok(Exit::Yes)

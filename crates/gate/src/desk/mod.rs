@@ -25,7 +25,7 @@ use crate::{Clock, GateError, Home, Private, approvals, system_clock};
 /// Everything that an operator can do to a home. It releases no call: only a gate does.
 pub struct Desk {
     store: Store,
-    committer: Arc<Committer>,
+    pub(crate) committer: Arc<Committer>,
 }
 
 impl Desk {

@@ -1,4 +1,4 @@
-//! The receipts outside a range that an audit of the range needs.
+//! The receipts outside a selection that an audit of it needs.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -7,83 +7,113 @@ use portcullis_receipt::event::{HoldId, HoldStep};
 use portcullis_receipt::{Event, Receipt};
 use portcullis_store::Store;
 
-use super::STRIDE;
+use super::view::View;
 use crate::error::Result;
 
-/// Every key change, and the earlier receipts that the chosen ones refer to, directly or not.
-pub(super) fn supporting(store: &Store, chosen: &Range<u64>) -> Result<BTreeSet<u64>> {
-    let mut support: BTreeSet<_> = store.log_keys(0)?.iter().map(|(seq, _)| *seq).collect();
-    if chosen.start == 0 {
-        return Ok(support);
-    }
-    // Receipts refer only backwards, so one pass from the end finds them all.
-    let mut sought = Sought::default();
-    let mut end = chosen.end;
-    while end > chosen.start || (end > 0 && !sought.is_empty()) {
-        let start = end.saturating_sub(STRIDE);
-        for receipt in store.receipts(start..end)?.iter().rev() {
-            let Ok(body) = receipt.body() else { continue };
-            let was_sought = sought.found(body.seq, receipt, &body.event);
-            if was_sought && body.seq < chosen.start {
-                support.insert(body.seq);
-            }
-            if was_sought || body.seq >= chosen.start {
-                sought.add_references(body.event);
-            }
-        }
-        end = start;
-    }
-    Ok(support)
+/// Some ranges of places, and what their receipts rest on.
+pub(super) struct Chosen {
+    /// In order, and apart.
+    ranges: Vec<Range<u64>>,
+    support: BTreeSet<u64>,
 }
 
+/// What is wanted and not yet looked for.
 #[derive(Default)]
-struct Sought {
-    /// Receipts that released a call.
-    releases: BTreeSet<u64>,
-    /// Holds, with every answer to them.
-    holds: BTreeSet<HoldId>,
+pub(super) struct Sought {
+    pub places: BTreeSet<u64>,
+    /// Holds, each with its opening and every step, so that no second use of it can hide.
+    pub holds: BTreeSet<HoldId>,
 }
 
-impl Sought {
-    fn is_empty(&self) -> bool {
-        self.releases.is_empty() && self.holds.is_empty()
+impl Chosen {
+    /// These ranges, what is `sought`, and all that those refer to, directly or not.
+    pub fn new(
+        store: &Store,
+        view: &View,
+        ranges: Vec<Range<u64>>,
+        mut sought: Sought,
+    ) -> Result<Self> {
+        let support = BTreeSet::new();
+        let mut chosen = Self { ranges, support };
+        let others = chosen.others(view);
+        if others.is_empty() {
+            return Ok(chosen);
+        }
+        for range in &chosen.ranges {
+            view.scan(store, range, |it| chosen.follow(&it.receipt, &mut sought))?;
+        }
+        let mut found = BTreeSet::new();
+        loop {
+            while let Some(place) = sought.places.pop_first() {
+                if !chosen.contains(place) {
+                    chosen.support.insert(place);
+                    if let Some(receipt) = store.receipt(place)? {
+                        chosen.follow(&receipt, &mut sought);
+                    }
+                }
+            }
+            sought.holds.retain(|hold| !found.contains(hold));
+            if sought.holds.is_empty() {
+                return Ok(chosen);
+            }
+            for range in &others {
+                view.scan(store, range, |stored| {
+                    if hold_of(&stored.receipt).is_some_and(|hold| sought.holds.contains(&hold)) {
+                        sought.places.insert(stored.seq);
+                    }
+                })?;
+            }
+            found.append(&mut sought.holds);
+        }
     }
 
-    fn found(&mut self, seq: u64, receipt: &Receipt, event: &Event) -> bool {
-        let opens = matches!(event, Event::Decision(decision) if matches!(decision.hold, Some(HoldStep::Opened(_))));
-        self.releases.remove(&seq)
-            || (opens && self.holds.remove(&receipt.id().short()))
-            || hold_acted_on(event).is_some_and(|hold| self.holds.contains(hold))
+    pub fn contains(&self, place: u64) -> bool {
+        self.is_in_range(place) || self.support.contains(&place)
     }
 
-    fn add_references(&mut self, event: Event) {
-        self.holds.extend(hold_acted_on(&event).cloned());
-        if let Event::Decision(decision) = event {
-            self.releases.extend(decision.continues);
-        } else if let Event::Outcome(outcome) = event {
-            self.releases.insert(outcome.of);
+    pub fn is_in_range(&self, place: u64) -> bool {
+        let passed = self.ranges.partition_point(|range| range.end <= place);
+        let range = self.ranges.get(passed);
+        range.is_some_and(|range| range.contains(&place))
+    }
+
+    /// The places of the logs that are outside the ranges.
+    fn others(&self, view: &View) -> Vec<Range<u64>> {
+        let mut others = Vec::new();
+        for log in &view.logs {
+            let Range { mut start, end } = log.places();
+            for range in self.ranges.iter().filter(|range| range.start < end) {
+                others.push(start..range.start);
+                start = start.max(range.end);
+            }
+            others.push(start..end);
+            others.retain(|range| !range.is_empty());
+        }
+        others
+    }
+
+    fn follow(&self, receipt: &Receipt, sought: &mut Sought) {
+        let Ok(body) = receipt.body() else { return };
+        let named = body.event.refers_to();
+        sought
+            .places
+            .extend(named.filter(|place| !self.contains(*place)));
+        sought.holds.extend(body.event.advances().cloned());
+        if let Event::Decision(decision) = body.event
+            && let Some(HoldStep::Ended(hold)) = decision.hold
+        {
+            sought.holds.insert(hold);
         }
     }
 }
 
-fn hold_acted_on(event: &Event) -> Option<&HoldId> {
-    match event {
-        Event::Decision(decision) => match decision.hold.as_ref()? {
-            HoldStep::Released { id, .. } | HoldStep::Ended(id) => Some(id),
-            HoldStep::Opened(_) | HoldStep::Delegated(_) | HoldStep::Joined(_) => None,
-        },
-        Event::Approval(approval) => Some(&approval.hold),
-        Event::Cancellation { hold } => Some(hold),
-        Event::Outcome(_)
-        | Event::Policy(_)
-        | Event::Stop(_)
-        | Event::Pin(_)
-        | Event::Revocation { .. }
-        | Event::Operator(_)
-        | Event::Member(_)
-        | Event::LabelsCleared(_)
-        | Event::Key(_)
-        | Event::MergeReview(_)
-        | Event::FixProof(_) => None,
+/// The hold that a receipt opens or advances.
+fn hold_of(receipt: &Receipt) -> Option<HoldId> {
+    let event = receipt.body().ok()?.event;
+    if let Event::Decision(decision) = &event
+        && let Some(HoldStep::Opened(_)) = decision.hold
+    {
+        return Some(receipt.id().short());
     }
+    event.advances().cloned()
 }

@@ -49,6 +49,18 @@ pub enum Finding {
     /// An outcome or a later round belongs to a call that was denied, or still held.
     #[error("it says that the call of receipt {0} ran, and that call was not released")]
     NeverReleased(u64),
+    /// A receipt names one that is past the end of its log.
+    #[error("it rests on receipt {1}, and the log of {0} ends before that: it was cut short")]
+    CutBeneath(String, u64),
+    /// A step of a hold is dated well before the step that it follows.
+    #[error("it is dated before the opening or approval of hold {0} that it rests on")]
+    Premature(HoldId),
+    /// A call passed at another gate under a link that had been revoked by then.
+    #[error("the call of receipt {0} passed under this link after it was revoked")]
+    PassedSince(u64),
+    /// The export holds more than is kept in memory.
+    #[error("its documents and disclosed values are over {} GiB: export it in ranges", super::MOST_HELD >> 30)]
+    TooLarge,
     /// The disclosed call gets another decision.
     #[error("the disclosed call gets another decision than the one recorded: {0}")]
     Contradicted(String),
@@ -60,7 +72,7 @@ pub enum Finding {
 impl Finding {
     /// Whether it leaves open if the export is sound, rather than showing that it is not.
     pub fn is_inconclusive(&self) -> bool {
-        matches!(self, Self::Unreplayable(_))
+        matches!(self, Self::Unreplayable(_) | Self::TooLarge)
             || matches!(self, Self::Export(fault) if fault.is_inconclusive())
     }
 

@@ -6,7 +6,10 @@ use portcullis_gate_core::hold::{Hold, HoldEvent};
 use portcullis_gate_core::{Digest, Effect, Millis};
 use portcullis_receipt::event::{Approval, Decision, HoldId, HoldStep, HoldTerms, Outcome, Status};
 
-use super::Finding;
+use super::{Finding, MAX_SKEW};
+
+/// How long a lapsed hold is remembered, for the gates whose clocks are behind.
+const LINGER: Millis = 60 * MAX_SKEW;
 
 #[derive(Default)]
 pub(super) struct Holds {
@@ -23,6 +26,8 @@ struct Open {
     hold: Hold,
     receipt: Digest,
     binding: Digest,
+    /// The latest time among its steps.
+    time: Millis,
 }
 
 impl Holds {
@@ -49,9 +54,6 @@ impl Holds {
                 return Err(Finding::Inconsistent);
             }
         }
-        if let Some(first) = decision.continues {
-            self.require_released(first)?;
-        }
         if decision.releases() {
             *self.released.entry(seq / 64).or_default() |= 1 << (seq % 64);
         }
@@ -59,7 +61,7 @@ impl Holds {
     }
 
     pub fn answered(&mut self, answer: &Approval, now: Millis) -> Result<(), Finding> {
-        if self.get(&answer.hold)?.receipt != answer.receipt || !answer.is_authentic() {
+        if self.get(&answer.hold, now)?.receipt != answer.receipt || !answer.is_authentic() {
             return Err(Finding::ForgedAnswer(answer.hold.clone()));
         }
         let event = if answer.approved {
@@ -74,11 +76,10 @@ impl Holds {
         self.step(id, HoldEvent::Cancel, now)
     }
 
-    pub fn ended(&mut self, outcome: &Outcome) -> Result<(), Finding> {
+    pub fn ended(&mut self, outcome: &Outcome) {
         if outcome.status != Status::InputRequired {
             self.used.remove(&outcome.of);
         }
-        self.require_released(outcome.of)
     }
 
     /// The approved hold under which this receipt released its call.
@@ -86,18 +87,16 @@ impl Holds {
         self.used.get(&seq)
     }
 
-    fn require_released(&self, seq: u64) -> Result<(), Finding> {
+    pub fn is_released(&self, seq: u64) -> bool {
         let word = self.released.get(&(seq / 64)).copied().unwrap_or_default();
-        (word & (1 << (seq % 64)) != 0)
-            .then_some(())
-            .ok_or(Finding::NeverReleased(seq))
+        word & (1 << (seq % 64)) != 0
     }
 
     fn open(&mut self, receipt: Digest, terms: &HoldTerms, now: Millis) {
         // No receipt marks an expiry, so a long log would otherwise fill memory with lapsed holds.
         if self.open.len() > 2 * self.survivors {
             self.open
-                .retain(|_, open| open.hold.state_at(now).is_open());
+                .retain(|_, open| open.hold.state_at(now.saturating_sub(LINGER)).is_open());
             self.survivors = self.open.len();
         }
         self.open.insert(
@@ -106,6 +105,7 @@ impl Holds {
                 hold: pending(terms),
                 receipt,
                 binding: terms.binding,
+                time: now,
             },
         );
     }
@@ -117,7 +117,7 @@ impl Holds {
         binding: Digest,
         now: Millis,
     ) -> Result<(), Finding> {
-        let open = self.get(id)?;
+        let open = self.get(id, now)?;
         let used = open.hold.step(HoldEvent::Release, now);
         let used = used.map_err(|refusal| Finding::Unapproved(id.clone(), refusal))?;
         if open.binding != binding {
@@ -129,7 +129,7 @@ impl Holds {
     }
 
     fn step(&mut self, id: &HoldId, event: HoldEvent<'_>, now: Millis) -> Result<(), Finding> {
-        let open = self.get(id)?;
+        let open = self.get(id, now)?;
         open.hold = open
             .hold
             .step(event, now)
@@ -137,10 +137,16 @@ impl Holds {
         Ok(())
     }
 
-    fn get(&mut self, id: &HoldId) -> Result<&mut Open, Finding> {
-        self.open
-            .get_mut(id)
-            .ok_or_else(|| Finding::NoSuchHold(id.clone()))
+    /// The hold, for a step at `now`. The exporter chooses the order of different logs, so only the
+    /// times show an approval that was given after its call had run.
+    fn get(&mut self, id: &HoldId, now: Millis) -> Result<&mut Open, Finding> {
+        let open = self.open.get_mut(id);
+        let open = open.ok_or_else(|| Finding::NoSuchHold(id.clone()))?;
+        if now.saturating_add(MAX_SKEW) < open.time {
+            return Err(Finding::Premature(id.clone()));
+        }
+        open.time = open.time.max(now);
+        Ok(open)
     }
 }
 

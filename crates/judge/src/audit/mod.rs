@@ -3,55 +3,50 @@
 mod chains;
 mod documents;
 mod finding;
+mod history;
 mod holds;
 mod replay;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use portcullis_gate_core::{Digest, Effect, Millis};
 use portcullis_receipt::event::Decision;
 use portcullis_receipt::export::citations;
-use portcullis_receipt::verify::{Checks, Failure, Item, Summary, Verifier};
-use portcullis_receipt::{Body, Disclosed, Event, LogKey};
+use portcullis_receipt::verify::{Checks, Failure, Item, Summary};
+use portcullis_receipt::{Body, Disclosed, Event, LogKey, place};
 use serde::Serialize;
 
-use self::chains::Chains;
+use self::chains::{Chains, Moment};
 use self::documents::Documents;
 pub use self::finding::Finding;
+pub use self::history::History;
 use self::holds::Holds;
 pub use self::replay::Replay;
 
-/// Checks an export against the log's published key, and stops at the first thing wrong.
+/// How far apart two gates' receipts of one moment may be dated: the difference of their clocks, and
+/// the wait for a commit.
+pub const MAX_SKEW: Millis = 60_000;
+
+/// How many bytes of documents and disclosed values an export may hold.
+const MOST_HELD: usize = 1 << 30;
+
+/// Checks an export against log 0's published key, and stops at the first thing wrong.
 pub fn audit(
     export: impl BufRead,
     key: &LogKey,
     checks: Checks,
 ) -> Result<Report, Failure<Finding>> {
-    let mut verifier = Verifier::new(export, key, checks).map_err(Failure::convert)?;
-    let mut audit = Audit::default();
-    while let Some(item) = verifier.next_item().map_err(Failure::convert)? {
-        let (seq, outcome) = match item {
-            Item::Receipt(id, body) => (Some(body.seq), audit.receipt(id, body)),
-            Item::Document(document) => (None, audit.documents.add(document)),
-            Item::Disclosed(values) => (
-                audit.last.as_ref().map(|(seq, _)| *seq),
-                audit.disclosed(values),
-            ),
-        };
-        outcome.map_err(|finding| verifier.blame(seq, finding))?;
-    }
-    Ok(Report {
-        log: verifier.finish().map_err(Failure::convert)?,
-        ..audit.report
-    })
+    let (report, history) = History::audit(export, key, checks)?;
+    history.finish().map(|()| report)
 }
 
 /// What a sound export shows.
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
-    /// The log, and how much of it the export holds.
+    /// The logs, and how much of them the export holds.
     #[serde(flatten)]
     pub log: Summary,
     /// How many calls were allowed, with or without an approval.
@@ -71,7 +66,7 @@ pub struct Report {
 /// A call whose disclosed values match its receipt.
 #[derive(Debug, Serialize)]
 pub struct Examined {
-    /// Its receipt.
+    /// Its receipt's place.
     pub seq: u64,
     /// Its tool, or else its method.
     pub call: String,
@@ -89,45 +84,67 @@ struct Audit {
     documents: Documents,
     chains: Chains,
     holds: Holds,
-    time: Option<Millis>,
+    /// The time of each log's last receipt.
+    times: BTreeMap<u32, Millis>,
+    /// The bytes of documents and disclosed values so far.
+    held: usize,
     /// The latest decision, which a disclosure may follow.
     last: Option<(u64, Box<Decision>)>,
     report: Report,
 }
 
 impl Audit {
-    fn receipt(
-        &mut self,
-        id: Digest,
-        Body {
-            seq, time, event, ..
-        }: Body,
-    ) -> Result<(), Finding> {
-        if self.time.replace(time) > Some(time) {
+    /// On a finding, also gives the receipt that it concerns, if any.
+    fn take(&mut self, item: Item) -> Result<(), (Option<u64>, Finding)> {
+        match item {
+            Item::Receipt(at, id, body) => self.receipt(at, id, body).map_err(|f| (Some(at), f)),
+            Item::Document(document) => self
+                .hold_on_to(document.text.len())
+                .and_then(|()| self.documents.add(document))
+                .map_err(|finding| (None, finding)),
+            Item::Disclosed(values) => {
+                let at = self.last.as_ref().map(|(at, _)| *at);
+                self.disclosed(values).map_err(|finding| (at, finding))
+            }
+        }
+    }
+
+    fn hold_on_to(&mut self, bytes: usize) -> Result<(), Finding> {
+        self.held += bytes;
+        (self.held <= MOST_HELD)
+            .then_some(())
+            .ok_or(Finding::TooLarge)
+    }
+
+    fn receipt(&mut self, seq: u64, id: Digest, body: Body) -> Result<(), Finding> {
+        let Body { time, event, .. } = body;
+        if self.times.insert(place::log(seq), time) > Some(time) {
             return Err(Finding::Backdated);
         }
         citations(&event)
             .try_for_each(|(kind, digest)| self.documents.text(kind, digest).map(drop))?;
         match event {
             Event::Decision(decision) => {
-                self.chains.check(&decision, time, &self.documents)?;
+                self.chains
+                    .check(&decision, Moment { seq, time }, &self.documents)?;
                 self.holds.decided(seq, id, time, &decision)?;
                 self.report.count(&decision);
                 self.last = Some((seq, decision));
                 Ok(())
             }
-            Event::Outcome(outcome) => self.holds.ended(&outcome),
-            Event::Approval(approval) => self.holds.answered(&approval, time),
-            Event::Cancellation { hold } => self.holds.cancelled(&hold, time),
-            Event::Revocation { link } => {
-                self.chains.revoked.insert(link);
+            Event::Outcome(outcome) => {
+                self.holds.ended(&outcome);
                 Ok(())
             }
+            Event::Approval(approval) => self.holds.answered(&approval, time),
+            Event::Cancellation { hold } => self.holds.cancelled(&hold, time),
+            Event::Revocation { link } => self.chains.revoke(link, Moment { seq, time }),
             Event::Policy(_)
             | Event::Stop(_)
             | Event::Pin(_)
             | Event::Operator(_)
             | Event::Member(_)
+            | Event::Archive(_)
             | Event::LabelsCleared(_)
             | Event::Key(_)
             | Event::MergeReview(_)
@@ -139,6 +156,14 @@ impl Audit {
         let Some((seq, decision)) = self.last.take() else {
             return Ok(());
         };
+        let parts = [Some(&values.arguments), values.facts.as_ref()];
+        self.hold_on_to(
+            parts
+                .into_iter()
+                .flatten()
+                .map(|it| it.to_string().len())
+                .sum(),
+        )?;
         let replay = self.replay(seq, &decision, &values)?;
         self.report.disclosed.push(Examined {
             seq,

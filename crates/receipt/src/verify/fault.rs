@@ -2,15 +2,17 @@
 
 use std::{fmt, io};
 
-use crate::export::MAX_LINE;
-use crate::{BadBody, NoteError, VERSION};
+use crate::export::{FLEET_VERSION, MAX_LINE};
+use crate::{BadBody, NoteError};
 
 /// The first thing wrong with an export, and where.
 #[derive(Debug)]
 pub struct Failure<C = Fault> {
-    /// The line of the file, from 1; 0 if none had been read.
+    /// The line of the file, from 1; 0 if it concerns no one line.
     pub line: u64,
-    /// The first bad receipt, if the fault lies with one.
+    /// The gate whose log it concerns, unless that is log 0.
+    pub gate: Option<String>,
+    /// The place of the first bad receipt, if the fault lies with one.
     pub receipt: Option<u64>,
     /// What is wrong.
     pub cause: C,
@@ -26,7 +28,7 @@ pub enum Fault {
     #[error("this is not an export: `log export` writes one, and its first line names the log")]
     NotAnExport,
     /// It has another version of the format.
-    #[error("the export has format version {0}, and this program reads version {VERSION}")]
+    #[error("the export has format version {0}, and this program reads up to {FLEET_VERSION}")]
     Version(u32),
     /// A line is over the limit.
     #[error("the line is longer than {} MiB", MAX_LINE >> 20)]
@@ -122,6 +124,40 @@ pub enum Fault {
          ask for one made with `log export --checkpoint`"
     )]
     CheckpointInGap(u64),
+    /// The kept checkpoint's size falls among archived receipts.
+    #[error(
+        "the given checkpoint, of size {0}, ends among archived receipts: give their archives with --archive"
+    )]
+    CheckpointArchived(u64),
+    /// A member receipt reuses a log's number or key, or is outside the limits.
+    #[error("it enrols log {0} a second time, or with a number, name or key that it cannot have")]
+    BadMember(u32),
+    /// The export has a log that no receipt before it enrols.
+    #[error("log {0} is not enrolled: no receipt of the fleet vouches for its key")]
+    Unenrolled(u32),
+    /// An enrolled log is absent, or has no end.
+    #[error("log {0} is missing from the export, or cut short")]
+    MissingLog(u32),
+    /// A log does not end as the exporter saw it end.
+    #[error(
+        "the log is not the one of {0} receipts that was exported: some are missing or changed"
+    )]
+    OtherEnd(u64),
+    /// The kept checkpoints cover a log that the export knows nothing of.
+    #[error(
+        "the given checkpoint covers {0}, which is gone: the fleet was rolled back to before it was enrolled"
+    )]
+    LostLog(String),
+    /// Receipts are given as archived that no archive receipt lists.
+    #[error(
+        "receipts were deleted: they are given as archived, and no signed receipt says that exactly those are"
+    )]
+    Deleted,
+    /// An archive is not the one that holds the receipts that a later export gives as archived.
+    #[error(
+        "it is not the archive that comes before: give each archive once, oldest first, and leave none out between"
+    )]
+    OtherArchive,
 }
 
 impl Fault {
@@ -132,8 +168,21 @@ impl Fault {
             Self::Unreadable(_)
                 | Self::Version(_)
                 | Self::CheckpointInGap(_)
+                | Self::CheckpointArchived(_)
                 | Self::BadKeptCheckpoint(_)
         )
+    }
+}
+
+impl From<Fault> for Failure {
+    /// A fault of the export as a whole.
+    fn from(cause: Fault) -> Self {
+        Self {
+            line: 0,
+            gate: None,
+            receipt: None,
+            cause,
+        }
     }
 }
 
@@ -142,6 +191,7 @@ impl<C> Failure<C> {
     pub fn convert<D: From<C>>(self) -> Failure<D> {
         Failure {
             line: self.line,
+            gate: self.gate,
             receipt: self.receipt,
             cause: self.cause.into(),
         }
@@ -150,6 +200,9 @@ impl<C> Failure<C> {
 
 impl<C: fmt::Display> fmt::Display for Failure<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(gate) = &self.gate {
+            write!(f, "gate `{gate}`, ")?;
+        }
         match self.receipt {
             Some(seq) => write!(f, "receipt {seq} (line {}): {}", self.line, self.cause),
             None if self.line > 0 => write!(f, "line {}: {}", self.line, self.cause),

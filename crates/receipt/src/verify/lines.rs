@@ -1,5 +1,5 @@
 //! The lines of an export, as a file may have been saved. While one block of them is checked, a
-//! second thread hashes the receipts of the next few, and parses some.
+//! second thread hashes the receipts of the next few.
 
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
@@ -17,8 +17,6 @@ use crate::{BYTE_ORDER_MARK, BadBody, Body};
 const BLOCK: u64 = 128 << 10;
 /// How many bytes are read ahead, so that neither thread waits when the other is delayed.
 const AHEAD: usize = 2 << 20;
-/// Parsing takes longer than hashing, so the second thread also parses one block in this many.
-const PARSED_AHEAD: usize = 3;
 const LONGEST: usize = MAX_LINE + "\r\n".len();
 
 #[derive(Debug)]
@@ -45,8 +43,6 @@ struct Block {
     bytes: Vec<u8>,
     /// Those that are not blank.
     lines: vec::IntoIter<Line>,
-    /// Those of all its receipts, or of none.
-    bodies: vec::IntoIter<Result<Body, BadBody>>,
 }
 
 #[derive(Debug, Default)]
@@ -62,9 +58,9 @@ impl<R: BufRead> Lines<R> {
         let ((unscanned, to_scan), (done, scanned)) = (channel(), channel());
         thread::Builder::new().spawn(move || {
             let mut number = 0;
-            to_scan.iter().enumerate().try_for_each(|(index, bytes)| {
-                done.send(Block::scan(bytes, &mut number, index % PARSED_AHEAD == 0))
-            })
+            to_scan
+                .iter()
+                .try_for_each(|bytes| done.send(Block::scan(bytes, &mut number)))
         })?;
         Ok(Self {
             input: Some(input),
@@ -108,10 +104,7 @@ impl<R: BufRead> Lines<R> {
     /// The receipt on the current line, if that has a receipt's frame.
     pub fn take_receipt(&mut self) -> Option<(Hashes, Result<Body, BadBody>)> {
         let (hashes, length) = self.line.receipt.take()?;
-        let body = match self.block.bodies.next() {
-            Some(parsed) => parsed,
-            None => Body::parse(self.current().get(LINE_START.len()..)?.get(..length)?),
-        };
+        let body = Body::parse(self.current().get(LINE_START.len()..)?.get(..length)?);
         Some((hashes, body))
     }
 
@@ -126,6 +119,8 @@ impl<R: BufRead> Lines<R> {
         {
             let mut bytes = mem::take(&mut self.block.bytes);
             bytes.clear();
+            // The room that one long line took must not stay in circulation.
+            bytes.shrink_to(4 * BLOCK as usize);
             input.by_ref().take(BLOCK).read_to_end(&mut bytes)?;
             input
                 .by_ref()
@@ -143,10 +138,10 @@ impl<R: BufRead> Lines<R> {
 
 impl Block {
     /// `number` is that of the last line scanned.
-    fn scan(bytes: Vec<u8>, number: &mut u64, parse: bool) -> Self {
+    fn scan(bytes: Vec<u8>, number: &mut u64) -> Self {
         let has_mark = *number == 0 && bytes.starts_with(BYTE_ORDER_MARK.as_bytes());
         let mut start = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
-        let (mut lines, mut bodies) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
         let unfinished = (!bytes.ends_with(b"\n")).then_some(bytes.len());
         for end in memchr::memchr_iter(b'\n', &bytes).chain(unfinished) {
             *number += 1;
@@ -155,7 +150,7 @@ impl Block {
             if !line.is_empty() || end - start > LONGEST {
                 let receipt = unframe(line).map(|(body, signature)| {
                     let id = Digest::of(body);
-                    bodies.extend(parse.then(|| Body::parse(body)));
+
                     (
                         Hashes {
                             id,
@@ -175,7 +170,6 @@ impl Block {
         Self {
             bytes,
             lines: lines.into_iter(),
-            bodies: bodies.into_iter(),
         }
     }
 }

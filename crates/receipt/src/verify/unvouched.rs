@@ -1,41 +1,34 @@
-//! The receipts since the last checkpoint. Their own signatures are checked only when something
-//! fails, to find the first bad one.
+//! A log's receipts since its last checkpoint. A later checkpoint must vouch for them; they are kept
+//! only so that, when something fails, their own signatures can show the first bad one.
 
 use std::ops::Range;
 
 use portcullis_gate_core::signing::PublicKey;
 
-use super::{Failure, Fault};
 use crate::Receipt;
-
-/// How many bytes of receipts wait for a checkpoint. Past that, they are checked without one.
-const CAPACITY: usize = 16 << 20;
 
 #[derive(Debug, Default)]
 pub struct Unvouched {
     /// Their lines, end to end.
     text: Vec<u8>,
-    receipts: Vec<(Range<usize>, Place)>,
+    receipts: Vec<(Range<usize>, Spot)>,
 }
 
 /// Where a receipt stood, and the key that should have signed it.
-#[derive(Debug)]
-pub struct Place {
-    pub seq: u64,
+#[derive(Clone, Copy, Debug)]
+pub struct Spot {
+    pub place: u64,
     pub line: u64,
     pub key: PublicKey,
 }
 
 impl Unvouched {
-    pub fn push(&mut self, line: &[u8], place: Place) -> Result<(), Failure> {
-        let start = self.text.len();
+    /// Gives the bytes by which its memory grew.
+    pub fn push(&mut self, line: &[u8], spot: Spot) -> usize {
+        let (start, before) = (self.text.len(), self.text.capacity());
         self.text.extend_from_slice(line);
-        self.receipts.push((start..self.text.len(), place));
-        if self.text.len() > CAPACITY {
-            self.check()?;
-            self.clear();
-        }
-        Ok(())
+        self.receipts.push((start..self.text.len(), spot));
+        self.text.capacity() - before
     }
 
     pub fn clear(&mut self) {
@@ -43,24 +36,18 @@ impl Unvouched {
         self.receipts.clear();
     }
 
-    /// Fails at the first bad signature.
-    pub fn check(&self) -> Result<(), Failure> {
+    /// The first with a bad signature.
+    pub fn forgery(&self) -> Option<Spot> {
         let mut receipts = self.receipts.iter();
-        receipts.try_for_each(|(span, place)| {
-            place.check(self.text.get(span.clone()).unwrap_or_default())
-        })
+        let line = |span: &Range<usize>| self.text.get(span.clone()).unwrap_or_default();
+        let (_, spot) = receipts.find(|(span, spot)| !spot.is_signed(line(span)))?;
+        Some(*spot)
     }
 }
 
-impl Place {
-    pub fn check(&self, line: &[u8]) -> Result<(), Failure> {
-        if Receipt::from_line(line).is_some_and(|receipt| receipt.is_signed_by(&self.key)) {
-            return Ok(());
-        }
-        Err(Failure {
-            line: self.line,
-            receipt: Some(self.seq),
-            cause: Fault::BadSignature,
-        })
+impl Spot {
+    #[must_use]
+    pub fn is_signed(&self, line: &[u8]) -> bool {
+        Receipt::from_line(line).is_some_and(|receipt| receipt.is_signed_by(&self.key))
     }
 }

@@ -20,8 +20,12 @@ pub struct Log {
 
 impl Log {
     pub fn of(size: u64) -> Self {
-        let keys = LogKeys::from_seed(&[1; 32]);
-        Self::starting(KeyChange::first(&keys), keys).grown_to(size, "honest")
+        Self::seeded(1).grown_to(size, "honest")
+    }
+
+    pub fn seeded(seed: u8) -> Self {
+        let keys = LogKeys::from_seed(&[seed; 32]);
+        Self::starting(KeyChange::first(&keys), keys)
     }
 
     pub fn starting(first: KeyChange, keys: LogKeys) -> Self {

@@ -7,7 +7,9 @@
     reason = "a test fails by panicking"
 )]
 
+mod archives;
 mod disclosure;
+mod fleet;
 mod keys;
 mod log;
 mod rollback;

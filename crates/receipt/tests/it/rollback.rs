@@ -1,13 +1,13 @@
 //! A log that was rolled back or forked is sound in itself. Only a kept checkpoint exposes it.
 
 use portcullis_receipt::verify::{Checks, Failure, Fault, Summary};
-use portcullis_receipt::{Checkpoint, NoteError};
+use portcullis_receipt::{Mark, NoteError};
 
 use crate::log::{Log, verify};
 
 fn against(note: &str, export: &str) -> Result<Summary, Failure> {
     let checks = Checks {
-        checkpoint: Some(Checkpoint::note_in(note)),
+        marks: Mark::all_in(note).unwrap(),
         ..Checks::default()
     };
     verify(export, &Log::of(1).key(), checks)
@@ -58,9 +58,7 @@ fn a_checkpoint_that_cannot_be_compared_never_passes() {
     assert!(against(&log.notes[14], &export).is_ok());
     let cause = against(&log.notes[9], &export).unwrap_err().cause;
     assert!(matches!(cause, Fault::CheckpointInGap(10)) && cause.is_inconclusive());
-    let cause = against("", &export).unwrap_err().cause;
-    assert!(matches!(
-        cause,
-        Fault::BadKeptCheckpoint(NoteError::Malformed)
-    ));
+    for damaged in ["", "origin\n1\n", &log.notes[9].replace("\n\n", "\n")] {
+        assert_eq!(Mark::all_in(damaged).unwrap_err(), NoteError::Malformed);
+    }
 }

@@ -6,6 +6,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("1-tables.sql"),
     include_str!("2-fleet.sql"),
     include_str!("3-sessions.sql"),
+    include_str!("4-archives.sql"),
 ];
 
 /// The format that this release writes.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result};
 use portcullis_gate::{GateError, Selection};
-use portcullis_receipt::Reveal;
+use portcullis_receipt::{Reveal, place};
 
-use super::{find, read_checkpoint};
+use super::{find, read_marks};
 use crate::options::Global;
 use crate::output::{Exit, Unwritten};
 
@@ -15,10 +15,10 @@ const WRITE_BUFFER: usize = 256 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The number of the first receipt [default: 0]
+    /// The number of the first receipt [default: the start of the last one's log]
     #[arg(long, value_name = "SEQ")]
     from: Option<u64>,
-    /// The number of the last receipt [default: the newest]
+    /// The number of the last receipt [default: the end of the first one's log]
     #[arg(long, value_name = "SEQ")]
     to: Option<u64>,
     /// One receipt, by its number or the start of its id
@@ -37,26 +37,26 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let kept = self
-            .checkpoint
-            .as_deref()
-            .map(read_checkpoint)
-            .transpose()?;
+        let kept = self.checkpoint.as_deref().map(read_marks).transpose()?;
         let desk = global.desk()?;
         let one = self
             .receipt
             .as_ref()
-            .map(|name| find(desk.store(), name))
+            .map(|name| find(&desk, name))
             .transpose()?
             .map(|(seq, _)| seq);
-        let (first, last) = (
-            one.or(self.from).unwrap_or(0),
-            one.or(self.to).unwrap_or(u64::MAX),
-        );
+        let receipts = match (one.or(self.from), one.or(self.to)) {
+            (None, None) => None,
+            (Some(first), None) => Some(first..place::all(place::log(first)).end),
+            (first, Some(last)) => {
+                let start = place::of(place::log(last), 0);
+                Some(first.unwrap_or(start)..last.saturating_add(1))
+            }
+        };
         let selection = Selection {
-            receipts: Some(first..last.saturating_add(1)),
+            receipts,
             disclose: one.zip(self.reveal()),
-            kept_checkpoint: kept.map(|(_, checkpoint)| checkpoint.size),
+            marks: kept.unwrap_or_default(),
         };
         match desk.export(
             &selection,

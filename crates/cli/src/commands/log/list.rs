@@ -1,19 +1,18 @@
 //! `log list`.
 
 use std::io::{self, BufWriter, Write};
+use std::ops::ControlFlow;
 use std::thread::sleep;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use miette::{IntoDiagnostic, Result, bail};
+use portcullis_gate::Timeline;
 use portcullis_gate_core::{Effect, Millis};
 use portcullis_receipt::{Body, Event};
-use portcullis_store::Store;
+use portcullis_store::Stored;
 
 use super::row::{CSV_COLUMNS, Row, name};
-use super::{PAGE, body, numbered, size};
+use super::{body, moment};
 use crate::options::Global;
 use crate::output::{Exit, Unwritten};
 
@@ -53,38 +52,49 @@ impl Args {
         let store = desk.store();
         let mut out = BufWriter::new(io::stdout().lock());
         if self.csv {
-            writeln!(out, "{CSV_COLUMNS}").map_err(Unwritten)?;
+            let gate = if store.is_fleet() { ",gate" } else { "" };
+            writeln!(out, "{CSV_COLUMNS}{gate}").map_err(Unwritten)?;
         }
-        let mut next = self.since.map_or(Ok(0), |time| first_from(store, time))?;
+        let mut timeline = Timeline::new(self.since, self.until);
         loop {
-            let end = self
-                .until
-                .map_or_else(|| size(store), |time| first_from(store, time))?;
-            for start in (next..end).step_by(PAGE as usize) {
-                for receipt in store
-                    .receipts(start..end.min(start + PAGE))
-                    .into_diagnostic()?
-                {
-                    let body = body(&receipt)?;
-                    if self.selects(&body) {
-                        let line = self.format(&Row::new(&receipt, &body), global)?;
-                        writeln!(out, "{line}").map_err(Unwritten)?;
-                    }
-                }
-            }
+            let seen = self
+                .follow
+                .then(|| store.generation())
+                .transpose()
+                .into_diagnostic()?;
+            let failure = timeline.read(store, |gate, stored| {
+                let gate = store.is_fleet().then_some(gate);
+                let printed = self.print(gate, stored, global, &mut out);
+                printed.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+            });
+            failure.into_diagnostic()?.map_or(Ok(()), Err)?;
             out.flush().map_err(Unwritten)?;
-            if !self.follow {
+            let Some(seen) = seen else {
                 return Ok(Exit::Yes);
-            }
-            next = end;
+            };
             sleep(POLL);
+            while store.generation().into_diagnostic()? == seen {
+                sleep(POLL);
+            }
         }
     }
 
-    fn selects(&self, body: &Body) -> bool {
-        if self.since.is_some_and(|since| body.time < since) {
-            return false;
+    fn print(
+        &self,
+        gate: Option<&str>,
+        stored: &Stored,
+        global: &Global,
+        out: &mut impl Write,
+    ) -> Result<()> {
+        let body = body(&stored.receipt)?;
+        if self.selects(&body) {
+            let line = self.format(&Row::new(stored.seq, gate, &stored.receipt, &body), global)?;
+            writeln!(out, "{line}").map_err(Unwritten)?;
         }
+        Ok(())
+    }
+
+    fn selects(&self, body: &Body) -> bool {
         let Event::Decision(call) = &body.event else {
             return self.agent.is_none() && self.tool.is_none() && self.decision.is_empty();
         };
@@ -102,38 +112,6 @@ impl Args {
             Ok(row.line())
         }
     }
-}
-
-/// The first receipt at or after a time. No receipt is dated before an earlier one.
-fn first_from(store: &Store, time: Millis) -> Result<u64> {
-    let (mut low, mut high) = (0, size(store)?);
-    while low < high {
-        let middle = low.midpoint(high);
-        if body(&numbered(store, middle)?)?.time < time {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    Ok(low)
-}
-
-fn moment(text: &str) -> Result<Millis, &'static str> {
-    let text = text.trim();
-    let in_utc = || {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<DateTime>().ok()?)
-            .ok()
-    };
-    let ago = || {
-        Timestamp::now()
-            .checked_sub(humantime::parse_duration(text).ok()?)
-            .ok()
-    };
-    let moment = text.parse().ok().or_else(in_utc).or_else(ago);
-    moment
-        .map(|moment| moment.as_millisecond())
-        .ok_or("expected a span such as `2h`, a date such as `2030-01-31`, or a date and time")
 }
 
 fn effect(text: &str) -> Result<Effect, &'static str> {

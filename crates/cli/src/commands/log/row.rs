@@ -14,13 +14,18 @@ pub const CSV_COLUMNS: &str = "seq,time,id,kind,decision,agent,server,tool,rule,
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 pub struct Row<'a> {
+    place: u64,
+    /// Its gate, in a fleet.
+    gate: Option<&'a str>,
     id: Digest,
     body: &'a Body,
 }
 
 impl<'a> Row<'a> {
-    pub fn new(receipt: &Receipt, body: &'a Body) -> Self {
+    pub fn new(place: u64, gate: Option<&'a str>, receipt: &Receipt, body: &'a Body) -> Self {
         Self {
+            place,
+            gate,
             id: receipt.id(),
             body,
         }
@@ -29,7 +34,7 @@ impl<'a> Row<'a> {
     /// The receipt's own fields, and then its event's.
     pub fn fields(&self) -> Result<Vec<(String, Value)>> {
         let own = [
-            ("seq", self.body.seq.into()),
+            ("seq", self.place.into()),
             ("id", self.id.to_string().into()),
             ("time", self.time().into()),
             ("kind", self.body.event.kind().into()),
@@ -38,7 +43,11 @@ impl<'a> Row<'a> {
         let event: Option<&mut Map<_, _>> = tagged
             .get_mut(self.body.event.kind())
             .and_then(Value::as_object_mut);
-        let own = own.into_iter().map(|(name, value)| (name.into(), value));
+        let gate = self.gate.map(|gate| ("gate", gate.into()));
+        let own = own
+            .into_iter()
+            .chain(gate)
+            .map(|(name, value)| (name.into(), value));
         Ok(own
             .chain(event.map(std::mem::take).unwrap_or_default())
             .collect())
@@ -67,9 +76,12 @@ impl<'a> Row<'a> {
             }
             None => (self.body.event.kind(), self.body.event.summary()),
         };
+        let place = match self.gate {
+            Some(gate) => format!("{:>14}  {:<10}", self.place, printable(gate)),
+            None => format!("{:>6}", self.place),
+        };
         format!(
-            "{:>6}  {}  {}  {label:<8}  {}",
-            self.body.seq,
+            "{place}  {}  {}  {label:<8}  {}",
             self.time(),
             self.id.short(),
             printable(&text)
@@ -80,8 +92,8 @@ impl<'a> Row<'a> {
         let of_call = |field: fn(&Decision) -> Option<&str>| {
             cell(self.decision().and_then(field).unwrap_or_default())
         };
-        let cells = [
-            self.body.seq.to_string(),
+        let mut cells = vec![
+            self.place.to_string(),
             self.time(),
             self.id.to_string(),
             self.body.event.kind().into(),
@@ -92,6 +104,7 @@ impl<'a> Row<'a> {
             of_call(|call| call.rule.as_deref()),
             cell(&self.body.event.summary()),
         ];
+        cells.extend(self.gate.map(cell));
         cells.join(",")
     }
 

@@ -1,14 +1,19 @@
 //! `log show`.
 
+use std::ops::ControlFlow;
+
 use miette::{IntoDiagnostic, Result};
+use portcullis_gate::Timeline;
+use portcullis_gate_core::Millis;
 use portcullis_gate_core::text::printable;
-use portcullis_receipt::Event;
+use portcullis_judge::audit::MAX_SKEW;
 use portcullis_receipt::event::Status;
+use portcullis_receipt::{Event, place};
 use portcullis_store::Store;
 use serde_json::Value;
 
 use super::row::Row;
-use super::{PAGE, body, find, print_signed, size};
+use super::{body, find, print_signed};
 use crate::options::Global;
 use crate::output::{self, Exit};
 
@@ -24,7 +29,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let desk = global.desk()?;
-        let (seq, receipt) = find(desk.store(), &self.receipt)?;
+        let (seq, receipt) = find(&desk, &self.receipt)?;
         if self.proof {
             return print_signed(
                 "proof",
@@ -33,10 +38,14 @@ impl Args {
             );
         }
         let body = body(&receipt)?;
-        let mut fields = Row::new(&receipt, &body).fields()?;
+        let gate = gate(desk.store(), seq)?;
+        let mut fields = Row::new(seq, gate.as_deref(), &receipt, &body).fields()?;
         if let Event::Decision(decision) = &body.event {
             if decision.releases() {
-                fields.push(("outcome".into(), outcome(desk.store(), seq)?.name().into()));
+                fields.push((
+                    "outcome".into(),
+                    outcome(desk.store(), seq, body.time)?.into(),
+                ));
             }
             match desk.private(seq).into_diagnostic()? {
                 Some(private) => {
@@ -65,15 +74,23 @@ impl Args {
     }
 }
 
-fn outcome(store: &Store, released: u64) -> Result<Status> {
-    for start in (released..size(store)?).step_by(PAGE as usize) {
-        for receipt in store.receipts(start..start + PAGE).into_diagnostic()? {
-            if let Event::Outcome(outcome) = body(&receipt)?.event
-                && outcome.of == released
-            {
-                return Ok(outcome.status);
+/// The gate whose log a place is in, in a fleet.
+fn gate(store: &Store, at: u64) -> Result<Option<String>> {
+    let mut logs = store.logs().into_diagnostic()?.into_iter();
+    let log = logs.find(|log| store.is_fleet() && log.number == place::log(at));
+    Ok(log.map(|log| log.name))
+}
+
+/// Another gate, with another clock, may have recorded it.
+fn outcome(store: &Store, released: u64, time: Millis) -> Result<&'static str> {
+    let mut later = Timeline::new(Some(time.saturating_sub(MAX_SKEW)), None);
+    let status = later.read(store, |_, stored| {
+        match stored.receipt.body().map(|it| it.event) {
+            Ok(Event::Outcome(outcome)) if outcome.of == released => {
+                ControlFlow::Break(outcome.status)
             }
+            Ok(_) | Err(_) => ControlFlow::Continue(()),
         }
-    }
-    Ok(Status::Unknown)
+    });
+    Ok(status.into_diagnostic()?.unwrap_or(Status::Unknown).name())
 }

@@ -1,7 +1,9 @@
 //! `log`, `key` and `verify`, on logs that a real gate wrote.
 
+mod archives;
 mod custody;
 mod exports;
+mod fleet;
 mod frozen;
 mod listing;
 
@@ -16,6 +18,7 @@ use portcullis_judge::Definition;
 use portcullis_receipt::event::Status;
 use portcullis_schema::Tool;
 use serde_json::{Value, json};
+use test_store::Database;
 
 use crate::sandbox::{Ran, Sandbox};
 
@@ -42,7 +45,17 @@ struct Bank {
 
 impl Bank {
     fn new() -> Self {
+        Self::within(Sandbox::new())
+    }
+
+    /// One with the kind of store that this run is against.
+    fn on_any_store() -> Self {
         let sandbox = Sandbox::new();
+        test_store::prepare(&sandbox.home()).unwrap();
+        Self::within(sandbox)
+    }
+
+    fn within(sandbox: Sandbox) -> Self {
         let now = Arc::new(AtomicI64::new(system_clock()() - 240 * HOUR));
         let time = Arc::clone(&now);
         let clock: Clock = Arc::new(move || time.load(Ordering::SeqCst));
@@ -79,6 +92,11 @@ impl Bank {
 
     fn desk(&self) -> Desk {
         Desk::with_clock(self.gate.home().clone(), Arc::clone(&self.clock)).unwrap()
+    }
+
+    fn database(&self) -> Database {
+        let url = self.gate.home().store_url().unwrap();
+        Database::of(&self.sandbox.home(), url.as_deref()).unwrap()
     }
 
     /// Proposes a call, runs it if allowed, and gives the number of its receipt.

@@ -1,5 +1,7 @@
 //! Logs that are correctly signed by a gate that misbehaved.
 
+mod fleet;
+
 use portcullis_capability::{Chain, Credential, Grant, Refusal, Token};
 use portcullis_gate_core::hold::{
     APPROVAL_LIFETIME, HoldError, HoldState, Operator, Quorum, Requester,
@@ -29,6 +31,9 @@ struct Log {
     policy: Policy,
     documents: Vec<Document>,
     receipts: Vec<Receipt>,
+    /// The log of each receipt, and that of the next.
+    logs: Vec<u32>,
+    at: u32,
     now: Millis,
     /// The amount to disclose for the last receipt.
     disclosed: Option<u32>,
@@ -42,13 +47,15 @@ impl Log {
             digest: policy.source.digest(),
             text: serde_json::to_string(&policy.source).unwrap(),
         };
-        let keys = LogKeys::from_seed(&[1; 32]);
+        let keys = keys_of(0);
         let first = Event::Key(KeyChange::first(&keys));
         let mut log = Self {
             keys,
             policy,
             documents: vec![document],
             receipts: Vec::new(),
+            logs: Vec::new(),
+            at: 0,
             now: 1_000,
             disclosed: None,
         };
@@ -57,14 +64,17 @@ impl Log {
     }
 
     fn append(&mut self, event: Event) -> Digest {
-        let prev = self.receipts.last().map(Receipt::id).unwrap_or_default();
+        let all = self.receipts.iter().zip(&self.logs);
+        let own: Vec<_> = all.filter(|(_, log)| **log == self.at).collect();
+        let prev = own.last().map(|(last, _)| last.id()).unwrap_or_default();
         let receipt = Receipt::sign(
-            self.receipts.len() as u64,
+            own.len() as u64,
             prev,
             self.now,
             event,
-            &self.keys.receipt,
+            &keys_of(self.at).receipt,
         );
+        self.logs.push(self.at);
         self.receipts.push(receipt.clone());
         receipt.id()
     }
@@ -191,6 +201,10 @@ fn with_opening<T>(amount: u32, use_it: impl FnOnce(Opening<'_>) -> T) -> T {
 
 fn binding(amount: u32) -> Digest {
     Digest::of(amount.to_string())
+}
+
+fn keys_of(log: u32) -> LogKeys {
+    LogKeys::from_seed(&Digest::of(log.to_string()).0)
 }
 
 fn key_of(name: &str) -> SecretKey {
