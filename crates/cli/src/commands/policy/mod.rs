@@ -1,7 +1,10 @@
 //! `policy`: work on a policy before it is enforced.
 
 mod draft;
+mod examples;
+mod history;
 pub mod problems;
+mod replay;
 mod test;
 
 use std::path::PathBuf;
@@ -19,8 +22,10 @@ use crate::output::{self, Exit};
 pub enum Command {
     /// Look for likely mistakes: misspelt names, and rules that never decide or that override a deny
     Lint(super::prove::lint::Args),
-    /// Print a commented starter policy for a server's tools
+    /// Print a commented policy: a starter for a server's tools, or a tight one from recorded calls
     Draft(draft::Args),
+    /// Show which recorded decisions another policy would flip
+    Replay(replay::Args),
     /// Run a policy's own `[[test]]` cases
     Test(test::Args),
     /// Print the JSON Schema of the policy format, for editors
@@ -32,6 +37,7 @@ impl Command {
         match self {
             Self::Lint(args) => args.run(global),
             Self::Draft(args) => args.run(global),
+            Self::Replay(args) => args.run(global),
             Self::Test(args) => args.run(global),
             Self::Schema => {
                 output::line(portcullis_gate_core::POLICY_SCHEMA.trim_end()).map(|()| Exit::Yes)
