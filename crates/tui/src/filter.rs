@@ -21,6 +21,10 @@ impl Filter {
         self.effect.is_none() && self.search.trim().is_empty()
     }
 
+    pub(crate) fn reads_arguments(&self) -> bool {
+        fold(&self.search).contains("arg:")
+    }
+
     /// `arguments` is slow, and is asked only when the search looks into them.
     pub(crate) fn keeps(&self, row: &Row, arguments: impl Fn() -> String) -> bool {
         if self.effect.is_some() && row.effect != self.effect {
@@ -39,6 +43,7 @@ impl Filter {
 fn has(row: &Row, term: &str, arguments: impl Fn() -> String) -> bool {
     let columns = [
         ("decision", &*row.kind),
+        ("gate", &row.gate),
         ("agent", &row.agent),
         ("server", &row.server),
         ("tool", &row.tool),

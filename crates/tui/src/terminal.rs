@@ -20,7 +20,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use crate::model::{Edit, Edited, Update};
-use crate::source::{Remote, Source, editor};
+use crate::source::{EDITED_THERE, Remote, SHADOW_THREAD, Source, editor};
 use crate::{Command, Console, ConsoleError, Input, State, draw, theme};
 
 /// The least time between two frames that no key asked for.
@@ -47,8 +47,7 @@ pub fn run(console: Console) -> Result<(), ConsoleError> {
 
 pub fn run_remote(remote: Remote) -> Result<(), ConsoleError> {
     let Identity { name, role } = remote.0.identity()?;
-    // The policy's path names a file of the gate's, which may be another file here.
-    let edit = |_| Edited::Over(Err("A remote gate's policy is edited where it runs.".into()));
+    let edit = |_| Edited::Over(Err(EDITED_THERE.into()));
     show(name, edit, |tell| Source::connect(remote, role, tell))
 }
 
@@ -72,8 +71,11 @@ fn show(
     thread::spawn(move || signals.forever().try_for_each(|_| ender.send(Message::End)));
     let previous_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        restore();
-        previous_hook(panic);
+        // The Shadow tab says so, and the console carries on.
+        if thread::current().name() != Some(SHADOW_THREAD) {
+            restore();
+            previous_hook(panic);
+        }
     }));
 
     let screen = Screen::take()?;
@@ -115,7 +117,7 @@ impl Session {
             // What a key may act on is drawn before the next key is looked at.
             let is_urgent = matches!(
                 input,
-                Some(Input::Terminal(_) | Input::Source(Update::Card(_)))
+                Some(Input::Terminal(_) | Input::Source(Update::Card(_) | Update::Proposed(..)))
             );
             let tick = (Instant::now() >= next_tick).then(|| {
                 next_tick = Instant::now() + TICK;

@@ -249,6 +249,8 @@ pub fn object(record: &HoldRecord, state: HoldState, call: Judged) -> Value {
         "tool": decision.tool,
         "cwd": call.cwd,
         "redirects": call.redirects,
+    "labels": call.labels,
+    "origins": call.origins,
         "chain": decision.chain,
         "rule": decision.rule,
         "reason": decision.reason,

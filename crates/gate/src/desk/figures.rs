@@ -2,7 +2,7 @@
 
 use portcullis_gate_core::{Call, Decimal, Limit, Subject};
 use portcullis_receipt::place;
-use portcullis_store::{Enforcer, Tally};
+use portcullis_store::{Enforcer, Extent, Tally};
 use serde::{Deserialize, Serialize};
 
 use super::Desk;
@@ -24,22 +24,18 @@ pub struct Gauge {
 }
 
 impl Desk {
-    /// How often each rule gave each decision, and the size of the log that this covers. Several
-    /// entries may be about the same rule.
+    /// How often each rule gave each decision at any gate, and how many receipts that covers.
+    /// Several entries may be about the same rule.
     pub fn tallies(&self) -> Result<(Vec<Tally>, u64)> {
         self.store.snapshot(|store| {
-            let size = store.head(self.log())?.map_or(0, |head| head.seq + 1);
-            let (covered, _) = store
-                .checkpointed(self.log())?
-                .unwrap_or((place::of(self.log(), 0), 0));
-            Ok((
-                [
-                    store.tallies()?,
-                    tally(bodies(&store.receipts(covered..size)?)?),
-                ]
-                .concat(),
-                size,
-            ))
+            let (mut tallies, mut size) = (store.tallies()?, 0);
+            for Extent { places, .. } in store.extents()? {
+                let checkpointed = store.checkpointed(place::log(places.start))?;
+                let covered = checkpointed.map_or(places.start, |(end, _)| end);
+                tallies.extend(tally(bodies(&store.receipts(covered..places.end)?)?));
+                size += place::seq(places.end);
+            }
+            Ok((tallies, size))
         })
     }
 

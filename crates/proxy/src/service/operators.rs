@@ -54,12 +54,17 @@ pub async fn console(State(service): Shared, body: Bytes) -> Result<Response, Re
     ))
 }
 
-/// Tells the home's hooks that someone who can answer a hold is watching.
+/// Tells the hooks of the home, and of its fleet, that someone who can answer a hold is watching.
 pub async fn attend(State(service): Shared) -> Result<Response, Rejection> {
-    let attendance = blocking(move || service.gate.home().attend()).await??;
+    // The fleet counts a console for as long as the connection that said so is open.
+    let attendance = blocking(move || {
+        let desk = lock(&service.desk).reopen()?;
+        Ok::<_, GateError>((desk.attend()?, desk))
+    })
+    .await??;
     tokio::spawn(async move {
         tokio::time::sleep(ATTENDANCE).await;
-        drop(attendance);
+        tokio::task::spawn_blocking(move || drop(attendance));
     });
     Ok(json(&Empty {}))
 }

@@ -3,11 +3,13 @@
 use jiff::tz::TimeZone;
 use portcullis_gate_core::hold::{Ground, GroundKind, Hold, HoldState};
 use portcullis_gate_core::text::clip;
+use portcullis_judge::replay::Flip;
 use portcullis_receipt::event::Status;
 use ratatui::style::Style;
+use serde_json::Value;
 
 use super::Sheet;
-use crate::model::{Card, Detail, Fate, Judged};
+use crate::model::{Card, Detail, Fate, Judged, Origin};
 use crate::theme::{self, BAD, FAINT, GOOD, PLAIN, STRONG, WARY};
 use crate::words::{clock, count, moment};
 
@@ -19,6 +21,7 @@ pub fn card(card: &Card, zone: &TimeZone) -> Sheet {
     let Card { record, call, .. } = card;
     let mut sheet = Sheet::default();
     sheet.caller(call);
+    sheet.gate(&card.gate);
     let (standing, style) = standing(card.state);
     let until = match card.state.is_open() {
         true => format!(", until {}", moment(record.hold.expires_at, zone)),
@@ -68,12 +71,13 @@ pub fn card(card: &Card, zone: &TimeZone) -> Sheet {
 }
 
 /// A receipt: the call, why it was decided so, what became of it, and whether the receipt verifies.
-pub(crate) fn detail(detail: &Detail, zone: &TimeZone) -> Sheet {
+pub(crate) fn detail(detail: &Detail, shadow: Option<&Flip>, zone: &TimeZone) -> Sheet {
     let Detail { row, .. } = detail;
     let mut sheet = Sheet::default();
     if let Some(call) = &detail.call {
         sheet.caller(call);
     }
+    sheet.gate(&row.gate);
     let rule = match row.rule.as_str() {
         "" => ": ".into(),
         rule => format!(" by {rule}: "),
@@ -88,11 +92,28 @@ pub(crate) fn detail(detail: &Detail, zone: &TimeZone) -> Sheet {
     for more in detail.call.iter().flat_map(|call| &call.detail) {
         sheet.plain_field("", more);
     }
+    if let Some(Flip {
+        after,
+        rule,
+        reason,
+        ..
+    }) = shadow
+    {
+        let rule = rule
+            .as_ref()
+            .map_or(": ".into(), |it| format!(" by {it}: "));
+        let effect = (after.name(), theme::effect(Some(*after)));
+        sheet.field("shadow", [effect, (&rule, PLAIN), (reason, PLAIN)]);
+    }
     if let Some(fate) = &detail.fate {
         let (text, style) = fate_in_words(fate);
         sheet.field("outcome", [(text.as_str(), style)]);
     }
     let verdict = match &detail.fault {
+        None if detail.follows_gap => (
+            "signed; the receipt before it is pruned or lost".into(),
+            WARY,
+        ),
         None => ("✓ signature and link verified".into(), GOOD),
         Some(fault) => (format!("✗ NOT VERIFIED: {fault}"), BAD.bold()),
     };
@@ -155,6 +176,12 @@ impl Sheet {
         }
     }
 
+    fn gate(&mut self, name: &str) {
+        if !name.is_empty() {
+            self.plain_field("gate", name);
+        }
+    }
+
     fn ground(&mut self, ground: &Ground, hold: &Hold) {
         let kind = match ground.kind {
             GroundKind::Rule => "rule ",
@@ -189,7 +216,40 @@ impl Sheet {
         }
     }
 
+    fn origins(&mut self, origins: &[Origin]) {
+        if !origins.is_empty() {
+            self.heading("Where its values came from");
+        }
+        for Origin {
+            value,
+            from,
+            not_from,
+        } in origins
+        {
+            let (verdict, style) = match from.as_slice() {
+                [] => (
+                    format!("no trusted source (not {})", not_from.join(", ")),
+                    BAD.bold(),
+                ),
+                from => (format!("from {}", from.join(", ")), GOOD),
+            };
+            // The verdict comes first, so that a value cannot pose as one.
+            let value = Value::from(clip(value, GLIMPSE)).to_string();
+            self.line(
+                "  ",
+                [(verdict.as_str(), style), (": ", FAINT), (&value, PLAIN)],
+            );
+        }
+    }
+
     fn values(&mut self, call: &Judged) {
+        if !call.labels.is_empty() {
+            self.field(
+                "session",
+                [("labelled ", PLAIN), (&call.labels.join(", "), WARY.bold())],
+            );
+        }
+        self.origins(&call.origins);
         self.heading("Arguments");
         match &call.arguments {
             Ok(arguments) => self.arguments(arguments),

@@ -5,8 +5,10 @@
 
 mod arguments;
 mod call;
+mod gate;
 mod limit;
 mod policy;
+mod workbench;
 mod wrap;
 
 use std::io::{IsTerminal, stdout};
@@ -14,6 +16,7 @@ use std::io::{IsTerminal, stdout};
 pub use arguments::change;
 pub use call::card;
 pub(crate) use call::detail;
+pub(crate) use gate::{gate, standing};
 pub use limit::meter;
 pub(crate) use limit::{bar, window};
 pub(crate) use policy::{enforcers, policy};
@@ -22,6 +25,7 @@ use ratatui::backend::IntoCrossterm;
 use ratatui::crossterm::style::ContentStyle;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+pub(crate) use workbench::{proposal, shadow};
 
 use crate::theme::{self, FAINT, HEADING, PLAIN};
 

@@ -1,6 +1,7 @@
 //! A policy: its state, its mistakes in place, its rules' hits and the prover's word on it.
 
 use jiff::tz::TimeZone;
+use portcullis_gate_core::PolicySource;
 use portcullis_gate_core::text::printable;
 use ratatui::text::Span;
 
@@ -59,6 +60,9 @@ pub(crate) fn policy(policy: &Watched, zone: &TimeZone) -> Sheet {
             ],
         );
     }
+    if !policy.elsewhere.is_empty() && policy.digest.is_some() {
+        sheet.stored_text(&policy.source);
+    }
     if !policy.loads.is_empty() {
         sheet.heading("Loads, newest first");
     }
@@ -75,6 +79,9 @@ pub(crate) fn policy(policy: &Watched, zone: &TimeZone) -> Sheet {
 
 /// Who enforces a policy. A gate that starts afresh for each call has no process to name.
 pub(crate) fn enforcers(policy: &Watched) -> String {
+    if !policy.elsewhere.is_empty() {
+        return policy.elsewhere.join(", ");
+    }
     let names = policy.enforcers.iter().map(|enforcer| match enforcer.pid {
         0 => enforcer.name.clone(),
         pid => format!("{} (pid {pid})", enforcer.name),
@@ -88,6 +95,23 @@ pub(crate) fn enforcers(policy: &Watched) -> String {
 }
 
 impl Sheet {
+    fn stored_text(&mut self, source: &PolicySource) {
+        let includes = source
+            .includes
+            .iter()
+            .map(|(name, text)| (format!("It includes {name}"), text));
+        let own = (
+            "Its text, as stored: it is edited where it runs".into(),
+            &source.text,
+        );
+        for (heading, text) in [own].into_iter().chain(includes) {
+            self.heading(&heading);
+            for (line, number) in text.lines().zip(1..) {
+                self.quote(&format!("{number:>5} "), ("│ ", FAINT), line, PLAIN);
+            }
+        }
+    }
+
     fn mistake(&mut self, policy: &Watched, mistake: &Mistake) {
         self.line("", []);
         self.line("", [(mistake.message.as_str(), BAD.bold())]);
@@ -114,7 +138,7 @@ impl Sheet {
         }
     }
 
-    fn analysis(&mut self, analysis: &Analysis, names_claims: bool) {
+    pub(super) fn analysis(&mut self, analysis: &Analysis, names_claims: bool) {
         let findings = match analysis {
             Analysis::Running => return self.line("  ", [("the prover is at work", FAINT)]),
             Analysis::Failed(cause) => return self.line("  ", [(cause.as_str(), WARY)]),

@@ -124,7 +124,7 @@ fn check(edit: &Edit, text: &str) -> Result<Policy, PolicyError> {
 }
 
 /// Swaps the new text in whole. A symbolic link stays one, and the file keeps its permissions.
-fn replace(file: &Path, text: &str) -> io::Result<()> {
+pub(super) fn replace(file: &Path, text: &str) -> io::Result<()> {
     let target = file.canonicalize().unwrap_or_else(|_| file.into());
     let mut fresh = tempfile::NamedTempFile::new_in(target.with_file_name(""))?;
     fresh.write_all(text.as_bytes())?;

@@ -6,23 +6,48 @@ use portcullis_receipt::event::Decision;
 use portcullis_store::{Pin, StoreError};
 
 use super::Result;
+use super::fleet::Fleet;
 use super::policies::Policies;
+use super::shadows::Shadows;
+use super::versions::Versions;
 use crate::model::{Change, Figures, Meter};
 
-pub(super) fn read(desk: &Desk, policies: &Policies) -> Result<Figures> {
-    let (tallies, _) = desk.tallies()?;
-    let mut figures = Figures {
-        policies: policies.describe(desk, &tallies)?,
-        changes: changes(desk)?,
-        ..Figures::default()
-    };
-    for tally in &tallies {
-        *figures.totals.entry(tally.effect).or_default() += tally.count;
+/// What is kept from one reading of the figures to the next.
+pub(super) struct Watch {
+    pub policies: Policies,
+    pub shadows: Shadows,
+    pub versions: Versions,
+    fleet: Fleet,
+}
+
+impl Watch {
+    pub fn new(policies: Policies) -> Self {
+        Self {
+            policies,
+            shadows: Shadows::default(),
+            versions: Versions::default(),
+            fleet: Fleet::default(),
+        }
     }
-    for (name, policy) in policies.loaded() {
-        figures.limits.extend(meters(desk, name, policy)?);
+
+    pub fn figures(&mut self, desk: &Desk) -> Result<Figures> {
+        self.policies.discover(desk)?;
+        let (tallies, _) = desk.tallies()?;
+        let mut figures = Figures {
+            policies: self.policies.describe(desk, &tallies)?,
+            changes: changes(desk)?,
+            shadows: self.shadows.read(desk, self.policies.names())?,
+            ..Figures::default()
+        };
+        for tally in &tallies {
+            *figures.totals.entry(tally.effect).or_default() += tally.count;
+        }
+        for (name, policy) in self.policies.loaded() {
+            figures.limits.extend(meters(desk, name, policy)?);
+        }
+        self.fleet.add_to(&mut figures, desk, &tallies)?;
+        Ok(figures)
     }
-    Ok(figures)
 }
 
 /// The limits of the policy at the path `name`, with their running totals.

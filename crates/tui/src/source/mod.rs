@@ -4,28 +4,38 @@
 mod calls;
 pub(crate) mod editor;
 mod figures;
+mod fleet;
 mod log;
 mod policies;
+mod proposal;
 mod prover;
 mod remote;
+mod shadows;
+mod versions;
 pub(crate) mod views;
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 pub use calls::{card, listed};
 pub use figures::{changes, meters};
+pub use fleet::meters_elsewhere;
 pub use policies::policies_in_use;
 use portcullis_gate::{Answer, Desk, GateError, Signer};
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::hold::HoldState;
 use portcullis_remote::operators::Role;
 use portcullis_store::Pin;
+pub(crate) use remote::EDITED_THERE;
 pub use remote::Remote;
+pub(crate) use shadows::SHADOW_THREAD;
 pub use views::Viewer;
 
+use self::figures::Watch;
+use self::log::Logs;
 use self::policies::{News, Policies};
 use crate::Console;
 use crate::model::{Figures, Pulse, Queued, Request, Update};
@@ -49,6 +59,8 @@ pub struct Source {
 enum Message {
     Request(Request),
     Policy(News),
+    /// A reply that another thread has worked out.
+    Reply(Box<Update>),
     Close,
 }
 
@@ -57,7 +69,13 @@ impl Source {
     pub fn open(console: Console, tell: impl Fn(Update) + Send + 'static) -> io::Result<Self> {
         let (inbox, messages) = channel();
         let worker = Worker {
-            policies: Policies::new(&console.policies, console.prover, inbox.clone())?,
+            watch: Watch::new(Policies::new(
+                &console.policies,
+                console.prover.clone(),
+                inbox.clone(),
+            )?),
+            prover: console.prover,
+            inbox: inbox.clone(),
             desk: console.desk,
             signer: console.signer,
             tell: Box::new(tell),
@@ -112,7 +130,9 @@ impl Drop for Source {
 struct Worker {
     desk: Desk,
     signer: Signer,
-    policies: Policies,
+    watch: Watch,
+    prover: Option<PathBuf>,
+    inbox: Sender<Message>,
     tell: Box<dyn Fn(Update) + Send>,
     generation: Option<i64>,
     pulse: Option<Pulse>,
@@ -130,14 +150,18 @@ impl Worker {
                 next_poll = Instant::now() + POLL_INTERVAL;
                 if let Err(error) = self.poll() {
                     self.pulse = None;
-                    next_poll += PULSE_INTERVAL;
+                    next_poll = Instant::now() + PULSE_INTERVAL;
+                    self.generation = None;
                     (self.tell)(Update::Pulse(Err(error.to_string())));
                 }
             }
             match messages.recv_timeout(next_poll.saturating_duration_since(Instant::now())) {
-                Ok(Message::Request(request)) => (self.tell)(self.answer(request)),
+                Ok(Message::Request(request)) => {
+                    self.answer(request).into_iter().for_each(&self.tell)
+                }
+                Ok(Message::Reply(update)) => (self.tell)(*update),
                 Ok(Message::Policy(news)) => {
-                    self.policies.hear(news, &self.desk);
+                    self.watch.policies.hear(news, &self.desk);
                     self.next_figures = Instant::now();
                 }
                 Ok(Message::Close) | Err(RecvTimeoutError::Disconnected) => return,
@@ -153,7 +177,7 @@ impl Worker {
             self.report_pulse()?;
             self.generation = generation;
         }
-        if is_written {
+        if self.watch.shadows.take_news() || is_written {
             // The figures wait one turn, for the rows that the pulse has announced.
             let soon = self.soonest_figures.max(Instant::now() + POLL_INTERVAL);
             self.next_figures = self.next_figures.min(soon);
@@ -177,8 +201,7 @@ impl Worker {
 
     fn report_figures(&mut self) -> Result<()> {
         let started = Instant::now();
-        self.policies.discover(&self.desk)?;
-        let figures = figures::read(&self.desk, &self.policies)?;
+        let figures = self.watch.figures(&self.desk)?;
         // However much there is to count, counting takes a small share of the time.
         self.soonest_figures = started + BUSY_FIGURES.max(started.elapsed() * 10);
         self.next_figures = started + IDLE_FIGURES.max(started.elapsed() * 500);
@@ -189,19 +212,31 @@ impl Worker {
         Ok(())
     }
 
-    fn answer(&self, request: Request) -> Update {
-        let Self { desk, signer, .. } = self;
+    /// Nothing if the reply will come later.
+    fn answer(&self, request: Request) -> Option<Update> {
+        let Self {
+            desk,
+            signer,
+            watch,
+            ..
+        } = self;
         let done = match request {
             Request::Page(query) => {
-                let rows = worded(log::page(desk, &query));
-                return Update::Page(query, rows);
+                let page = worded(log::page(desk, &query));
+                return Some(Update::Page(query, page));
             }
             Request::Detail(seq) => {
-                return Update::Detail(worded(
-                    log::detail(desk, &self.policies, seq).map(Box::new),
-                ));
+                let detail = log::detail(desk, &watch.versions, seq);
+                return Some(Update::Detail(worded(detail.map(Box::new))));
             }
-            Request::Card(id) => return Update::Card(worded(card(desk, &id).map(Box::new))),
+            Request::Card(id) => {
+                let card = calls::card_with(desk, &watch.versions, &id);
+                return Some(Update::Card(worded(card.map(Box::new))));
+            }
+            Request::Propose(id) => return self.propose(id),
+            Request::Amend(amendment) => {
+                return Some(Update::Done(worded(proposal::amend(&amendment))));
+            }
             Request::Answer { hold, answer, note } => desk
                 .answer(&hold, answer, Some(&note), signer)
                 .map(|record| answered(&hold, answer, record.hold.state)),
@@ -213,14 +248,29 @@ impl Worker {
                 .map(|()| accepted(&pin)),
             Request::Revoke(link) => desk.revoke(link).map(|()| revoked(link)),
         };
-        Update::Done(worded(done))
+        Some(Update::Done(worded(done)))
+    }
+
+    /// The prover takes its time, and holds must be answerable meanwhile.
+    fn propose(&self, id: String) -> Option<Update> {
+        let unproved = match proposal::work_out(&self.desk, self.watch.policies.names(), &id) {
+            Ok(unproved) => unproved,
+            Err(refusal) => return Some(Update::Proposed(id, Err(refusal.to_string()))),
+        };
+        let (prover, inbox) = (self.prover.clone(), self.inbox.clone());
+        thread::spawn(move || {
+            let proposal = worded(unproved.prove(prover.as_deref()).map(Box::new));
+            let _ = inbox.send(Message::Reply(Box::new(Update::Proposed(id, proposal))));
+        });
+        None
     }
 }
 
 fn pulse(desk: &Desk, known: &[Queued]) -> Result<Pulse> {
+    let logs = Logs::read(desk)?;
     Ok(Pulse {
-        size: log::size(desk)?,
-        holds: calls::queue(desk, known)?,
+        holds: calls::queue(desk, &logs, known)?,
+        logs: logs.0,
         stops: desk.store().stops()?,
     })
 }

@@ -1,6 +1,5 @@
 //! Watching policies on disk, whether or not any gate is running.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,6 +12,7 @@ use portcullis_gate_core::{Digest, Policy, PolicySource, Problem};
 use portcullis_store::{LoadRecord, Tally};
 
 use super::prover::{Prover, Question};
+use super::versions::recorded;
 use super::{Message, Result};
 use crate::model::{Analysis, Mistake, RuleHits, Spot, Watched};
 
@@ -37,8 +37,6 @@ pub(super) struct Policies {
     /// The names from the store that have been opened, or are being.
     discovered: BTreeSet<String>,
     watched: BTreeMap<String, Entry>,
-    /// The version last asked for.
-    recalled: RefCell<Option<(Digest, Arc<Policy>)>>,
 }
 
 struct Entry {
@@ -67,7 +65,6 @@ impl Policies {
             inbox,
             discovered: BTreeSet::new(),
             watched: BTreeMap::new(),
-            recalled: RefCell::default(),
         };
         for path in given.iter().cloned() {
             policies.open(true, move || PolicyFile::open(path));
@@ -77,12 +74,14 @@ impl Policies {
 
     /// Starts watching the policies that gates have used since the last look.
     pub fn discover(&mut self, desk: &Desk) -> Result<()> {
-        for name in desk.store().policy_paths()? {
-            if self.discovered.insert(name.clone())
-                && let Some(opener) = opener(desk, name)?
-            {
+        for name in own_paths(desk)? {
+            if self.discovered.contains(&name) {
+                continue;
+            }
+            if let Some(opener) = opener(desk, name.clone())? {
                 self.open(false, opener);
             }
+            self.discovered.insert(name);
         }
         Ok(())
     }
@@ -138,14 +137,9 @@ impl Policies {
             .filter_map(|(name, entry)| Some((name.as_str(), entry.snapshot.policy.as_ref().ok()?)))
     }
 
-    /// The policy that a receipt cites.
-    pub fn version(&self, desk: &Desk, digest: Digest) -> Option<Arc<Policy>> {
-        let mut recalled = self.recalled.borrow_mut();
-        if recalled.as_ref().is_none_or(|(known, _)| *known != digest) {
-            let policy = Policy::from_source(&recorded(desk, digest)?).ok()?;
-            *recalled = Some((digest, Arc::new(policy)));
-        }
-        recalled.as_ref().map(|(_, policy)| Arc::clone(policy))
+    /// The paths and names of the watched policies.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.watched.keys().map(String::as_str)
     }
 
     pub fn describe(&self, desk: &Desk, tallies: &[Tally]) -> Result<Vec<Watched>> {
@@ -176,7 +170,7 @@ impl Entry {
             return;
         }
         let reload = LoadRecord {
-            log: 0,
+            log: desk.log(),
             time: desk.now().unwrap_or_default(),
             load: current.load.clone(),
         };
@@ -202,7 +196,8 @@ impl Entry {
 
     fn describe(&self, desk: &Desk, tallies: &[Tally]) -> Result<Watched> {
         let Snapshot { name, policy, .. } = &*self.snapshot;
-        let recorded = desk.store().policy_loads(name, COUNTED_LOADS)?;
+        let mut recorded = desk.store().policy_loads(name, COUNTED_LOADS)?;
+        recorded.retain(|record| record.log == desk.log());
         let versions = recorded.iter().filter_map(|record| record.load.policy);
         let digests: BTreeSet<_> = versions.chain(self.snapshot.digest()).collect();
         let mut watched = Watched {
@@ -256,10 +251,17 @@ impl Entry {
 /// Every policy that the home has seen in use, as it is now.
 pub fn policies_in_use(desk: &Desk) -> Result<Vec<PolicyFile>> {
     let mut files = Vec::new();
-    for name in desk.store().policy_paths()? {
+    for name in own_paths(desk)? {
         files.extend(opener(desk, name)?.map(|open| open()));
     }
     Ok(files)
+}
+
+/// Another gate's path names a file of its own machine.
+fn own_paths(desk: &Desk) -> Result<Vec<String>> {
+    let loads = desk.store().latest_loads()?.into_iter();
+    let own = loads.filter(|record| record.log == desk.log());
+    Ok(own.map(|record| record.load.path).collect())
 }
 
 /// How to open the policy that the store knows by this name, if it can be had.
@@ -268,7 +270,7 @@ fn opener(desk: &Desk, name: String) -> Result<Option<Box<dyn FnOnce() -> Policy
         return Ok(Some(Box::new(|| PolicyFile::open(name))));
     }
     // A program gave this one as text, so the store has the only copy.
-    let latest = desk.store().policy_loads(&name, 1)?.pop();
+    let latest = desk.store().latest_load(desk.log(), &name)?;
     let Some(source) = latest.and_then(|latest| recorded(desk, latest.load.policy?)) else {
         return Ok(None);
     };
@@ -277,11 +279,11 @@ fn opener(desk: &Desk, name: String) -> Result<Option<Box<dyn FnOnce() -> Policy
     })))
 }
 
-fn recorded(desk: &Desk, digest: Digest) -> Option<PolicySource> {
-    serde_json::from_slice(&desk.store().document(digest).ok()??.bytes).ok()
-}
-
-fn hits(policy: &Policy, digests: &BTreeSet<Digest>, tallies: &[Tally]) -> Vec<RuleHits> {
+pub(super) fn hits(
+    policy: &Policy,
+    digests: &BTreeSet<Digest>,
+    tallies: &[Tally],
+) -> Vec<RuleHits> {
     let mut counts = BTreeMap::<&str, u64>::new();
     for tally in tallies.iter().filter(|it| digests.contains(&it.policy)) {
         *counts.entry(&tally.rule).or_default() += tally.count;

@@ -15,6 +15,9 @@ use crate::model::{Card, Figures, Listed, Pulse, Request, Update};
 
 type Result<T> = std::result::Result<T, RemoteError>;
 
+/// The policy's path names a file of the gate's, which may be another file here.
+pub(crate) const EDITED_THERE: &str = "A remote gate's policy is edited where it runs.";
+
 const PULSE_INTERVAL: Duration = Duration::from_millis(200);
 /// The gate counts a console as open for twice this long.
 const FIGURES_INTERVAL: Duration = Duration::from_secs(1);
@@ -66,6 +69,8 @@ impl Remote {
                 client.accept(&acceptance).map(|()| told)
             }
             Request::Revoke(link) => client.revoke(link).map(|()| revoked(link)),
+            Request::Propose(hold) => return Update::Proposed(hold, Err(EDITED_THERE.into())),
+            Request::Amend(_) => return Update::Done(Err(EDITED_THERE.into())),
         };
         Update::Done(worded(done))
     }
@@ -105,7 +110,7 @@ impl Worker {
             match messages.recv_timeout(next_poll.saturating_duration_since(Instant::now())) {
                 Ok(Message::Request(request)) => (self.tell)(self.remote.answer(request)),
                 Ok(Message::Close) | Err(RecvTimeoutError::Disconnected) => return,
-                Ok(Message::Policy(_)) | Err(RecvTimeoutError::Timeout) => {}
+                Ok(Message::Policy(_) | Message::Reply(_)) | Err(RecvTimeoutError::Timeout) => {}
             }
         }
     }

@@ -7,19 +7,21 @@ use std::sync::mpsc::{Receiver, channel};
 use portcullis_gate::{Desk, GateError};
 use portcullis_gate_core::json;
 use portcullis_receipt::event::HoldId;
+use portcullis_receipt::place::MAX_LOGS;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::figures::Watch;
 use super::policies::Policies;
-use super::{Message, Result, calls, figures, log};
+use super::{Message, Result, calls, log};
 use crate::model::{Pulse, Query, Row};
 
 /// Views are the console's own types, so both sides must be of one version.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The most receipts that one request may search. A console asks for far fewer.
-const LONGEST_PAGE: u64 = 10_000;
+const LONGEST_PAGE: usize = 10_000;
 
 /// Something that an operator can look at.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -56,7 +58,7 @@ pub(super) struct Shown<T> {
 /// Answers the requests of remote consoles. It watches policies from the first one that asks for them.
 pub struct Viewer {
     desk: Desk,
-    policies: Policies,
+    watch: Watch,
     news: Receiver<Message>,
     pulse: Pulse,
 }
@@ -66,7 +68,7 @@ impl Viewer {
     pub fn new(desk: Desk, prover: Option<PathBuf>) -> io::Result<Self> {
         let (inbox, news) = channel();
         Ok(Self {
-            policies: Policies::new(&[], prover, inbox)?,
+            watch: Watch::new(Policies::new(&[], prover, inbox)?),
             pulse: Pulse::default(),
             desk,
             news,
@@ -89,7 +91,7 @@ impl Viewer {
         let desk = &self.desk;
         for message in self.news.try_iter() {
             if let Message::Policy(news) = message {
-                self.policies.hear(news, desk);
+                self.watch.policies.hear(news, desk);
             }
         }
         match serde_json::from_str(asked.view.get()).map_err(invalid)? {
@@ -97,19 +99,15 @@ impl Viewer {
                 self.pulse = super::pulse(desk, &self.pulse.holds)?;
                 shown(&self.pulse)
             }
-            View::Figures => {
-                self.policies.discover(desk)?;
-                shown(figures::read(desk, &self.policies)?)
+            View::Figures => shown(self.watch.figures(desk)?),
+            View::Page(query)
+                if query.count > LONGEST_PAGE || query.ranges.len() > MAX_LOGS as usize =>
+            {
+                Err(invalid("the page is too long"))
             }
-            View::Page(query) => {
-                let (start, end) = (query.range.start, query.range.end);
-                if end.saturating_sub(start) > LONGEST_PAGE || end > log::size(desk)? {
-                    return Err(invalid("the page is too long, or past the log's end"));
-                }
-                shown(log::page(desk, &query)?)
-            }
-            View::Detail(seq) => shown(log::detail(desk, &self.policies, seq)?),
-            View::Card(id) => shown(calls::card(desk, &id)?),
+            View::Page(query) => shown(log::page(desk, &query)?),
+            View::Detail(seq) => shown(log::detail(desk, &self.watch.versions, seq)?),
+            View::Card(id) => shown(calls::card_with(desk, &self.watch.versions, &id)?),
             View::Holds { all } => shown(calls::listed(desk, all)?),
         }
     }

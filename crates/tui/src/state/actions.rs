@@ -4,7 +4,7 @@ use portcullis_gate::Answer;
 use portcullis_gate_core::hold::{GroundKind, HoldState};
 
 use super::{Command, Dialog, State, Tab, Topic};
-use crate::model::{Edit, Fate, Judged, Spot, Watched};
+use crate::model::{Edit, Fate, Judged, Request, Spot, Watched};
 
 /// The question to put, or why there is none.
 type Offer = Result<Dialog, String>;
@@ -31,6 +31,17 @@ impl State {
         })
     }
 
+    /// The question opens at once, so that no key meant for something else can answer it.
+    pub(super) fn propose(&mut self) -> Offer {
+        let card = self.shown_card().ok_or("No hold is on screen.")?;
+        let hold = card.record.id.clone();
+        self.ask(Request::Propose(hold.clone()));
+        Ok(Dialog::Rule {
+            hold,
+            proposal: None,
+        })
+    }
+
     pub(super) fn accept(&self) -> Offer {
         let change = self
             .selected(&self.figures.changes)
@@ -39,7 +50,7 @@ impl State {
         Ok(Dialog::Accept(change.pin.clone()))
     }
 
-    fn require_reading(&self) -> Result<(), String> {
+    pub(super) fn require_reading(&self) -> Result<(), String> {
         if self.pane.has_unread() {
             return Err("There is more below. Read it first: Space pages down.".into());
         }
@@ -99,13 +110,15 @@ impl State {
 
     pub(super) fn mute(&mut self) {
         if let Some(policy) = self.selected(&self.figures.policies) {
-            self.muted
-                .insert((policy.name.clone(), policy.source.digest()));
+            self.muted.insert((policy.label(), policy.source.digest()));
         }
     }
 
     pub(super) fn edit(&mut self) {
         let edit = self.edit_target().and_then(|(policy, spot)| {
+            if let Some(gate) = policy.elsewhere.first() {
+                return Err(format!("This policy is edited where gate {gate} runs."));
+            }
             if !policy.is_file {
                 return Err(format!("{} is not a file.", policy.name));
             }
@@ -152,19 +165,33 @@ impl State {
         Ok((policy, mistake.or(deciding.map(|it| &it.spot)).cloned()))
     }
 
+    /// The gate that decided the call on screen, if that is not the console's own.
+    fn shown_gate(&self) -> Option<&String> {
+        let gate = match self.shown_card() {
+            Some(card) => &card.gate,
+            None => &self.shown_detail()?.row.gate,
+        };
+        let mut others = self.figures.policies.iter().flat_map(|it| &it.elsewhere);
+        others.find(|other| *other == gate)
+    }
+
     fn shown_policy(&self) -> Result<&Watched, String> {
         let cited = self.shown_call().map(|call| call.decision.policy);
-        let topic = self.topic();
+        let (topic, gate) = (self.topic(), self.shown_gate());
+        let is_there = |policy: &Watched| match gate {
+            Some(gate) => policy.elsewhere.iter().any(|it| it == gate),
+            None => policy.elsewhere.is_empty() && !policy.retired,
+        };
         let mut matching = self
             .figures
             .policies
             .iter()
             .filter(|it| match (&topic, cited) {
                 (Some(Topic::Policy(policy) | Topic::Limit { policy, .. }), _) => {
-                    it.name == *policy
+                    it.label() == *policy
                 }
-                (_, Some(Some(digest))) => it.digests.contains(&digest) && !it.retired,
-                (_, Some(None)) => it.digest.is_none() && !it.retired,
+                (_, Some(Some(digest))) => it.digests.contains(&digest) && is_there(it),
+                (_, Some(None)) => it.digest.is_none() && is_there(it),
                 (_, None) => false,
             });
         match (matching.next(), matching.next()) {

@@ -7,7 +7,7 @@ use ratatui::crossterm::event::KeyCode;
 
 use super::{Command, State};
 use crate::Filter;
-use crate::model::{Edit, Link, Request};
+use crate::model::{Edit, Link, Proposal, Request};
 use crate::sheet::Sheet;
 
 pub enum Dialog {
@@ -29,6 +29,11 @@ pub enum Dialog {
         chosen: usize,
     },
     Rejected(Box<Edit>, String),
+    /// The pane shows the proposal, or why there is none, once that is known.
+    Rule {
+        hold: HoldId,
+        proposal: Option<Result<Box<Proposal>, String>>,
+    },
 }
 
 impl Dialog {
@@ -66,6 +71,14 @@ impl Dialog {
                 chain.len(),
                 chain.get(*chosen)?.id.short()
             ),
+            Self::Rule { proposal, .. } => {
+                let proposal = proposal.as_ref()?.as_ref().ok()?;
+                let file = proposal.amendment.policy.file_name()?;
+                format!(
+                    "Add this to {}? Such calls will run with no approval.",
+                    file.display()
+                )
+            }
             Self::Rejected(_, cause) => {
                 format!("The edit does not load, and was not saved: {cause}")
             }
@@ -80,6 +93,7 @@ impl Dialog {
             | Self::Stop { .. }
             | Self::Accept(_)
             | Self::Revoke { .. }
+            | Self::Rule { .. }
             | Self::Rejected(..) => None,
         }
     }
@@ -95,6 +109,7 @@ impl Dialog {
 
 impl State {
     pub(super) fn on_dialog_key(&mut self, code: KeyCode, is_control: bool) {
+        let page = self.areas().pane_text().height as isize;
         let Some(dialog) = &mut self.dialog else {
             return;
         };
@@ -117,6 +132,12 @@ impl State {
             (KeyCode::Down | KeyCode::Char('j'), Dialog::Revoke { chain, chosen }) => {
                 *chosen = (*chosen + 1).min(chain.len() - 1);
             }
+            (KeyCode::Up | KeyCode::Char('k'), Dialog::Rule { .. }) => self.pane.scroll_by(-1),
+            (KeyCode::Down | KeyCode::Char('j'), Dialog::Rule { .. }) => self.pane.scroll_by(1),
+            (KeyCode::PageUp, Dialog::Rule { .. }) => self.pane.scroll_by(-page),
+            (KeyCode::PageDown | KeyCode::Char(' '), Dialog::Rule { .. }) => {
+                self.pane.scroll_by(page)
+            }
             (KeyCode::Char('y'), _) => self.confirm(),
             (KeyCode::Char('n' | 'q'), _) => self.cancel(),
             _ => {}
@@ -134,6 +155,11 @@ impl State {
     }
 
     fn confirm(&mut self) {
+        match (&self.dialog, self.require_reading()) {
+            (Some(Dialog::Rule { proposal: None, .. }), _) => return,
+            (Some(Dialog::Rule { .. }), Err(unread)) => return self.say(Err(unread)),
+            _ => {}
+        }
         match self.dialog.take() {
             Some(Dialog::Answer {
                 hold, answer, note, ..
@@ -149,7 +175,11 @@ impl State {
                 }
             }
             Some(Dialog::Rejected(edit, _)) => self.commands.push(Command::Edit(edit)),
-            Some(Dialog::Help | Dialog::Search(_)) | None => {}
+            Some(Dialog::Rule {
+                proposal: Some(Ok(proposal)),
+                ..
+            }) => self.ask(Request::Amend(proposal.amendment)),
+            Some(Dialog::Help | Dialog::Search(_) | Dialog::Rule { .. }) | None => {}
         }
     }
 

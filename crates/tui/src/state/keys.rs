@@ -53,13 +53,12 @@ impl State {
         match code {
             KeyCode::Char('q') => self.commands.push(Command::Quit),
             KeyCode::Char('?') => self.dialog = Some(Dialog::Help),
-            KeyCode::Char(digit @ '1'..='5') => {
-                self.open_tab(Tab::Stream.turned(digit as isize - '1' as isize));
+            KeyCode::Char(digit @ '1'..='7') => {
+                let is_meant = |tab: &Tab| digit.to_digit(10) == Some(tab.number());
+                self.open_tab(Tab::ALL.into_iter().find(is_meant).unwrap_or(self.tab));
             }
-            KeyCode::Tab | KeyCode::Right | KeyCode::Char('l') => self.open_tab(self.tab.turned(1)),
-            KeyCode::BackTab | KeyCode::Left | KeyCode::Char('h') => {
-                self.open_tab(self.tab.turned(-1));
-            }
+            KeyCode::Tab | KeyCode::Right | KeyCode::Char('l') => self.turn_tab(1),
+            KeyCode::BackTab | KeyCode::Left | KeyCode::Char('h') => self.turn_tab(-1),
             KeyCode::Down | KeyCode::Char('j') => self.travel(!self.zoomed, 1),
             KeyCode::Up | KeyCode::Char('k') => self.travel(!self.zoomed, -1),
             KeyCode::Char('J') => self.travel(false, 1),
@@ -89,9 +88,10 @@ impl State {
     fn on_action_key(&mut self, key: char) {
         let dialog = match key {
             'a' if self.tab == Tab::Tools => self.accept(),
-            'a' | 'd' if self.tab != Tab::Holds => return self.go_to_hold(),
+            'a' | 'd' | 'r' if self.tab != Tab::Holds => return self.go_to_hold(),
             'a' => self.answer(Answer::Approve),
             'd' => self.answer(Answer::Deny),
+            'r' => self.propose(),
             's' => self.stop_agent(),
             'S' => Ok(Dialog::Stop {
                 agent: None,

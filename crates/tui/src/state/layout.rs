@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Layout, Margin, Position, Rect};
 
-use super::{State, Tab};
+use super::{Dialog, State, Tab};
 use crate::model::Watched;
 use crate::words::several;
 
@@ -65,11 +65,11 @@ impl State {
         ])
         .areas(Rect::from((Position::ORIGIN, self.size)));
         let split = |list| [Constraint::Length(list), Constraint::Fill(1)];
-        let [list, pane] = if self.zoomed {
+        let [list, pane] = if self.zoomed || matches!(self.dialog, Some(Dialog::Rule { .. })) {
             Layout::vertical(split(0)).areas(body)
         } else if body.width >= SIDE_BY_SIDE {
             Layout::horizontal(split(body.width / 5 * 3)).areas(body)
-        } else if self.tab == Tab::Stream {
+        } else if matches!(self.tab, Tab::Stream | Tab::Shadow) {
             Layout::vertical(split(body.height - (body.height / 2).min(16))).areas(body)
         } else {
             let most = usize::from(body.height / 5).max(1);
@@ -89,11 +89,22 @@ impl State {
 
     /// Each tab's label, from the left edge on.
     pub(crate) fn tab_labels(&self) -> impl Iterator<Item = (Tab, String, usize)> {
-        Tab::ALL.into_iter().zip(1..).map(|(tab, number)| {
+        self.tabs().into_iter().map(|tab| {
+            let (number, figures) = (tab.number(), &self.figures);
             let waiting = match tab {
                 Tab::Holds => self.pulse.holds.len(),
                 Tab::Policies => self.broken_policies().len(),
-                Tab::Tools => self.figures.changes.len(),
+                Tab::Tools => figures.changes.len(),
+                Tab::Shadow => figures
+                    .shadows
+                    .iter()
+                    .map(|it| it.differences.len() + usize::from(it.trouble.is_some()))
+                    .sum(),
+                Tab::Gates => figures
+                    .gates
+                    .iter()
+                    .filter(|it| it.standing.is_flagged())
+                    .count(),
                 Tab::Stream | Tab::Limits => 0,
             };
             let label = match waiting {
@@ -105,7 +116,7 @@ impl State {
     }
 
     pub(super) fn broken_policies(&self) -> Vec<&Watched> {
-        let is_muted = |it: &Watched| self.muted.contains(&(it.name.clone(), it.source.digest()));
+        let is_muted = |it: &Watched| self.muted.contains(&(it.label(), it.source.digest()));
         let policies = self.figures.policies.iter();
         policies
             .filter(|it| it.digest.is_none() && !it.retired && !is_muted(it))
@@ -119,7 +130,7 @@ impl State {
         }
         let file = |policy: &Watched| {
             policy
-                .name
+                .label()
                 .rsplit('/')
                 .next()
                 .unwrap_or_default()

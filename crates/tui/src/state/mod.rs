@@ -125,11 +125,14 @@ impl State {
             Input::Edited(Edited::Rejected(edit, cause)) => {
                 self.dialog = Some(Dialog::Rejected(edit, cause));
             }
-            Input::Tick => self.pane.age(self.pulse.size),
+            Input::Tick => {
+                self.pane.age(self.pulse.size());
+                self.stream.has_failed &= self.trouble.is_some();
+            }
         }
         self.place_cursor();
         let height = self.areas().list_height();
-        if let Some(query) = self.stream.settle(self.pulse.size, height) {
+        if let Some(query) = self.stream.settle(&self.pulse.logs, height) {
             self.ask(Request::Page(query));
         }
         self.settle_pane();
@@ -146,20 +149,32 @@ impl State {
                     figures
                         .policies
                         .iter()
-                        .any(|it| it.name == *name && it.digest.is_none())
+                        .any(|it| it.label() == *name && it.digest.is_none())
                 };
                 self.muted.retain(|(name, _)| is_broken(name));
+                self.pane.is_stale |= match self.tab {
+                    Tab::Holds => false,
+                    Tab::Stream | Tab::Shadow => figures.shadows != self.figures.shadows,
+                    Tab::Policies | Tab::Limits | Tab::Tools | Tab::Gates => true,
+                };
                 self.figures = figures;
-                self.pane.is_stale |= !matches!(self.tab, Tab::Stream | Tab::Holds);
             }
-            Update::Page(query, rows) => {
-                let rows = self.or_say(rows).unwrap_or_default();
-                self.stream.receive(query, rows);
+            Update::Page(query, page) => {
+                let page = self.or_say(page);
+                self.stream.receive(&query, page);
+            }
+            Update::Proposed(id, reply) => {
+                if let Some(Dialog::Rule { hold, proposal }) = &mut self.dialog
+                    && *hold == id
+                {
+                    proposal.get_or_insert(reply);
+                }
             }
             Update::Detail(detail) => {
                 let detail = self.or_say(detail);
-                self.pane
-                    .receive(self.tab == Tab::Stream && detail != self.detail);
+                self.pane.receive(
+                    matches!(self.tab, Tab::Stream | Tab::Shadow) && detail != self.detail,
+                );
                 self.detail = detail;
             }
             Update::Card(card) => {
@@ -176,13 +191,16 @@ impl State {
     }
 
     fn on_pulse(&mut self, pulse: Pulse) {
-        self.trouble = None;
+        if self.trouble.take().is_some() {
+            self.stream.has_failed = false;
+            self.pane.ask_again();
+        }
         let old = mem::replace(&mut self.pulse, pulse).holds;
         if old == self.pulse.holds {
             return;
         }
-        let newest = |holds: &[Queued]| holds.last().map(|queued| queued.row.seq);
-        if newest(&self.pulse.holds) > newest(&old) {
+        let known: BTreeSet<_> = old.iter().map(|queued| &queued.id).collect();
+        if self.pulse.holds.iter().any(|it| !known.contains(&it.id)) {
             self.commands.push(Command::Bell);
         }
         if let Some(Topic::Hold(id)) = self.cursors.get(&Tab::Holds)
@@ -207,7 +225,8 @@ impl State {
     /// The receipt on screen.
     fn shown_detail(&self) -> Option<&Detail> {
         let detail = self.detail.as_deref()?;
-        (self.topic()? == Topic::Receipt(detail.row.seq)).then_some(detail)
+        let topics = [Topic::Receipt, Topic::Difference].map(|it| it(detail.row.seq));
+        topics.contains(&self.topic()?).then_some(detail)
     }
 
     fn ask(&mut self, request: Request) {

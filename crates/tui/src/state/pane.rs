@@ -4,7 +4,7 @@ use std::mem;
 
 use ratatui::text::Line;
 
-use super::{State, Tab, Topic};
+use super::{Dialog, State, Tab, Topic};
 use crate::model::Request;
 use crate::sheet::{self, Sheet, Wrapped};
 
@@ -82,6 +82,7 @@ impl State {
         let wanted = match (self.tab, self.topic()) {
             (Tab::Stream, _) => self.stream.selected().map(|row| Request::Detail(row.seq)),
             (_, Some(Topic::Hold(id))) => Some(Request::Card(id)),
+            (_, Some(Topic::Difference(seq))) => Some(Request::Detail(seq)),
             _ => None,
         };
         let pane = &mut self.pane;
@@ -92,15 +93,31 @@ impl State {
                 .as_ref()
                 .is_none_or(|(asked, _)| *asked != request)
         {
-            (pane.asked, pane.is_waiting) = (Some((request.clone(), self.pulse.size)), true);
+            (pane.asked, pane.is_waiting) = (Some((request.clone(), self.pulse.size())), true);
             self.ask(request);
         }
     }
 
     fn sheet(&self) -> Sheet {
         let (figures, zone) = (&self.figures, &self.zone);
+        if let Some(Dialog::Rule { proposal, .. }) = &self.dialog {
+            return sheet::proposal(proposal.as_ref());
+        }
+        let detail = || {
+            let detail = self.shown_detail()?;
+            let mut differences = figures.shadows.iter().flat_map(|it| &it.differences);
+            let difference = differences.find(|it| it.row.seq == detail.row.seq);
+            Some(sheet::detail(detail, difference.map(|it| &it.flip), zone))
+        };
         let sheet = match self.tab {
-            Tab::Stream => self.shown_detail().map(|it| sheet::detail(it, zone)),
+            Tab::Stream => detail(),
+            Tab::Shadow => self
+                .selected(&figures.shadows)
+                .map(sheet::shadow)
+                .or_else(detail),
+            Tab::Gates => self
+                .selected(&figures.gates)
+                .map(|it| sheet::gate(it, zone)),
             Tab::Holds => self.shown_card().map(|it| sheet::card(it, zone)),
             Tab::Policies => self
                 .selected(&figures.policies)
@@ -111,7 +128,16 @@ impl State {
         sheet.unwrap_or_else(|| match self.topic() {
             Some(Topic::Change(_)) => Sheet::saying("This change no longer waits."),
             Some(Topic::Limit { .. }) => Sheet::saying("This limit is no longer in force."),
-            Some(Topic::Receipt(_) | Topic::Hold(_) | Topic::Policy(_)) | None => Sheet::default(),
+            Some(Topic::Shadow(_)) => Sheet::saying("This shadow's file is gone."),
+            Some(
+                Topic::Receipt(_)
+                | Topic::Hold(_)
+                | Topic::Policy(_)
+                | Topic::Rule(..)
+                | Topic::Difference(_)
+                | Topic::Gate(_),
+            )
+            | None => Sheet::default(),
         })
     }
 }

@@ -1,9 +1,11 @@
 //! The tabs, the things listed in them, and the cursor.
 
+use std::cmp::Reverse;
+
 use portcullis_receipt::event::HoldId;
 
-use super::State;
-use crate::model::{Change, Meter, Queued, Watched};
+use super::{Dialog, State};
+use crate::model::{Change, Difference, Member, Meter, Queued, Shadow, Watched};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Tab {
@@ -12,6 +14,8 @@ pub enum Tab {
     Policies,
     Limits,
     Tools,
+    Shadow,
+    Gates,
 }
 
 /// One thing that the pane can show.
@@ -20,17 +24,27 @@ pub enum Topic {
     Receipt(u64),
     Hold(HoldId),
     Policy(String),
-    Limit { policy: String, id: String },
+    Limit {
+        policy: String,
+        id: String,
+    },
     Change(String),
+    /// The rules proposed for a hold, and whether they have come.
+    Rule(HoldId, bool),
+    Shadow(String),
+    Difference(u64),
+    Gate(u32),
 }
 
 impl Tab {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::Stream,
         Self::Holds,
         Self::Policies,
         Self::Limits,
         Self::Tools,
+        Self::Shadow,
+        Self::Gates,
     ];
 
     pub fn name(self) -> &'static str {
@@ -40,18 +54,32 @@ impl Tab {
             Self::Policies => "Policies",
             Self::Limits => "Limits",
             Self::Tools => "Tools",
+            Self::Shadow => "Shadow",
+            Self::Gates => "Gates",
         }
     }
 
-    pub(super) fn turned(self, steps: isize) -> Self {
-        let place = (self as isize + steps).rem_euclid(Self::ALL.len() as isize);
-        Self::ALL.get(place.unsigned_abs()).copied().unwrap_or(self)
+    /// Its key.
+    pub fn number(self) -> u32 {
+        self as u32 + 1
+    }
+}
+
+impl From<&Shadow> for Topic {
+    fn from(shadow: &Shadow) -> Self {
+        Self::Shadow(shadow.name.clone())
+    }
+}
+
+impl From<&Member> for Topic {
+    fn from(gate: &Member) -> Self {
+        Self::Gate(gate.status.log)
     }
 }
 
 impl From<&Watched> for Topic {
     fn from(policy: &Watched) -> Self {
-        Self::Policy(policy.name.clone())
+        Self::Policy(policy.label())
     }
 }
 
@@ -71,10 +99,42 @@ impl From<&Change> for Topic {
 }
 
 impl State {
+    /// The tabs on screen. The last two are there only while they have something to show.
+    pub(crate) fn tabs(&self) -> Vec<Tab> {
+        let is_empty = |tab| match tab {
+            Tab::Shadow => self.figures.shadows.is_empty(),
+            Tab::Gates => self.figures.gates.is_empty(),
+            Tab::Stream | Tab::Holds | Tab::Policies | Tab::Limits | Tab::Tools => false,
+        };
+        Tab::ALL
+            .into_iter()
+            .filter(|tab| *tab == self.tab || !is_empty(*tab))
+            .collect()
+    }
+
+    pub(super) fn turn_tab(&mut self, steps: isize) {
+        let tabs = self.tabs();
+        let place = tabs
+            .iter()
+            .position(|tab| *tab == self.tab)
+            .unwrap_or_default();
+        let place = (place as isize + steps).rem_euclid(tabs.len() as isize);
+        self.open_tab(tabs.get(place.unsigned_abs()).copied().unwrap_or(self.tab));
+    }
+
+    /// Where any shadow differs, newest first.
+    pub(crate) fn differences(&self) -> Vec<&Difference> {
+        let shadows = self.figures.shadows.iter();
+        let mut differences: Vec<_> = shadows.flat_map(|it| &it.differences).collect();
+        differences.sort_by_key(|it| Reverse(it.row.turn()));
+        differences.dedup_by_key(|it| it.row.seq);
+        differences
+    }
+
     /// The pending holds, and in its old place the one that ended under the cursor.
     pub(crate) fn queue(&self) -> Vec<&Queued> {
         let mut queue: Vec<_> = self.pulse.holds.iter().chain(&self.departed).collect();
-        queue.sort_by_key(|queued| queued.row.seq);
+        queue.sort_by_key(|queued| queued.row.turn());
         queue
     }
 
@@ -87,11 +147,25 @@ impl State {
             Tab::Policies => self.figures.policies.iter().map(Topic::from).collect(),
             Tab::Limits => self.figures.limits.iter().map(Topic::from).collect(),
             Tab::Tools => self.figures.changes.iter().map(Topic::from).collect(),
+            Tab::Shadow => {
+                let differences = self.differences().into_iter();
+                let differences = differences.map(|it| Topic::Difference(it.row.seq));
+                self.figures
+                    .shadows
+                    .iter()
+                    .map(Topic::from)
+                    .chain(differences)
+                    .collect()
+            }
+            Tab::Gates => self.figures.gates.iter().map(Topic::from).collect(),
         }
     }
 
     /// What the pane is about. In the stream, one receipt stays until the next has been read.
     pub(crate) fn topic(&self) -> Option<Topic> {
+        if let Some(Dialog::Rule { hold, proposal }) = &self.dialog {
+            return Some(Topic::Rule(hold.clone(), proposal.is_some()));
+        }
         if self.tab != Tab::Stream {
             return self.cursors.get(&self.tab).cloned();
         }

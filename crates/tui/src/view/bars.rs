@@ -122,6 +122,14 @@ fn hints(state: &State) -> &'static [(&'static str, &'static str)] {
         (Some(Dialog::Search(_)), _) => &[],
         (Some(Dialog::Help), _) => &[("Any key", "closes")],
         (Some(Dialog::Rejected(..)), _) => &[("Enter", "edit again"), ("Esc", "give up")],
+        (
+            Some(Dialog::Rule {
+                proposal: Some(Ok(_)),
+                ..
+            }),
+            _,
+        ) => &[("Enter", "add"), ("Space", "page"), ("Esc", "cancel")],
+        (Some(Dialog::Rule { .. }), _) => &[("Esc", "back")],
         (Some(Dialog::Revoke { .. }), _) => &[
             ("Enter", "revoke"),
             ("j/k", "another link"),
@@ -130,15 +138,19 @@ fn hints(state: &State) -> &'static [(&'static str, &'static str)] {
         (Some(Dialog::Answer { .. } | Dialog::Stop { .. } | Dialog::Accept(_)), _) => {
             &[("Enter", "confirm"), ("Esc", "cancel")]
         }
-        (None, Tab::Holds) if state.departed.is_some() && !state.zoomed => &[("j", "next hold")],
+        (None, Tab::Holds) if state.departed.is_some() && !state.zoomed => {
+            &[("j", "next hold"), ("r", "add rule")]
+        }
         (None, Tab::Holds) => &[
             ("a", "approve"),
             ("d", "deny"),
+            ("r", "add rule"),
             ("Space", "page"),
             ("Enter", "zoom"),
             ("e", "edit rule"),
             ("s", "stop agent"),
         ],
+        (None, Tab::Shadow | Tab::Gates) => &[("Space", "page"), ("Enter", "zoom")],
         (None, Tab::Tools) => &[("a", "accept"), ("Space", "page"), ("Enter", "zoom")],
         (None, _) if state.zoomed => &[("j/k", "scroll"), ("Esc", "back"), ("e", "edit")],
         (None, Tab::Stream) => &[

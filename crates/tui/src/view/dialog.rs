@@ -11,10 +11,10 @@ use super::{line_of, panel};
 use crate::State;
 use crate::sheet::Sheet;
 use crate::state::{Areas, Dialog};
-use crate::theme::{BAD, GOOD, HEADING, STRONG};
+use crate::theme::{BAD, GOOD, HEADING, STRONG, WARY};
 
 const HELP: &[(&str, &str)] = &[
-    ("1-5 Tab h l ← →", "go to a tab"),
+    ("1-7 Tab h l ← →", "go to a tab"),
     ("j k ↓ ↑", "move in the list; the mouse does too"),
     ("J K", "scroll the pane"),
     ("PgDn PgUp ^D ^U", "page; outside the stream, so does Space"),
@@ -25,6 +25,7 @@ const HELP: &[(&str, &str)] = &[
     ("", "word  !word  agent: server: tool: rule: reason: arg:"),
     ("f", "show only denials, holds or allowed calls"),
     ("a d", "approve or deny the hold, with a note for the agent"),
+    ("r", "propose the narrowest rule that allows the held call"),
     ("a", "in Tools, accept the changed definition"),
     ("e", "open the deciding rule, or the policy, in $EDITOR"),
     ("s S", "emergency stop of this agent, or of all"),
@@ -40,6 +41,7 @@ pub(super) fn draw(state: &State, areas: &Areas, frame: &mut Frame<'_>) {
     };
     let style = match dialog {
         Dialog::Help => return draw_help(frame),
+        Dialog::Rule { .. } => WARY,
         Dialog::Search(search) => return draw_input(" /", search, areas.hints, frame),
         Dialog::Answer {
             answer: Answer::Approve,

@@ -1,20 +1,21 @@
 //! The list of each tab.
 
-use portcullis_gate_core::Decimal;
+use portcullis_store::Order;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{self, Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
+use super::rows::{self, Cells};
 use super::{fit, line_of, panel};
-use crate::model::{Analysis, Change, Meter, Queued, Row, Watched};
+use crate::State;
 use crate::state::{Areas, Tab};
-use crate::theme::{self, BAD, FAINT, GOOD, HEADING, PLAIN, STRONG, WARY};
-use crate::words::{clock, count, day, span};
-use crate::{State, sheet};
+use crate::theme::{self, FAINT, GOOD, HEADING, STRONG, WARY};
+use crate::words::{count, day};
 
-type Cells = Vec<(String, Style)>;
+/// A column that is left out where there is only one gate.
+const GATE: (&str, Constraint) = ("GATE", Fill(3));
 
 struct List<'a> {
     title: Vec<Span<'static>>,
@@ -31,10 +32,19 @@ pub(super) fn draw(state: &State, areas: &Areas, frame: &mut Frame<'_>) {
     let block = panel(list.title);
     let inner = block.inner(areas.list);
     frame.render_widget(block, areas.list);
-    let widths = list.columns.iter().map(|(_, width)| *width);
+    let is_shown = |column: &(&str, Constraint)| *column != GATE || state.pulse.logs.len() > 1;
+    let widths = list
+        .columns
+        .iter()
+        .filter(|it| is_shown(it))
+        .map(|(_, width)| *width);
     let columns = Layout::horizontal(widths).spacing(1).split(inner);
     let mut put = |line: Rect, cells: Cells| {
-        for (column, (text, style)) in columns.iter().zip(cells) {
+        let cells = cells
+            .into_iter()
+            .zip(list.columns)
+            .filter(|(_, it)| is_shown(it));
+        for (column, ((text, style), _)) in columns.iter().zip(cells) {
             let text = Span::styled(fit(&text, column.width), style);
             frame.render_widget(text, column.intersection(line));
         }
@@ -79,6 +89,7 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
             title: stream_title(state),
             columns: &[
                 ("TIME", Length(8)),
+                GATE,
                 ("AGENT", Fill(3)),
                 ("SERVER", Fill(3)),
                 ("TOOL", Fill(5)),
@@ -86,8 +97,13 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
                 ("RULE", Fill(5)),
                 ("REASON", Fill(9)),
             ],
-            lines: shown(&state.stream.rows, top, height, |it| receipt(it, state)),
-            if_empty: if state.stream.is_loading || state.stream.filter.keeps_all() {
+            lines: shown(&state.stream.rows, top, height, |it| {
+                rows::receipt(it, state)
+            }),
+            if_empty: if state.stream.is_loading
+                || state.stream.has_failed
+                || state.stream.filter.keeps_all()
+            {
                 ""
             } else {
                 "Nothing matches. Esc clears the search."
@@ -98,12 +114,13 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
             columns: &[
                 ("RISK", Length(8)),
                 ("LEFT", Length(9)),
+                GATE,
                 ("AGENT", Fill(3)),
                 ("SERVER", Fill(3)),
                 ("TOOL", Fill(5)),
                 ("REASON", Fill(9)),
             ],
-            lines: shown(state.queue(), top, height, |it| hold(it, state)),
+            lines: shown(state.queue(), top, height, |it| rows::hold(it, state)),
             if_empty: "No call is waiting.",
         },
         Tab::Policies => List {
@@ -115,7 +132,7 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
                 ("CLAIMS", Length(11)),
                 ("GATES", Fill(4)),
             ],
-            lines: shown(&figures.policies, top, height, policy),
+            lines: shown(&figures.policies, top, height, rows::policy),
             if_empty: "No gate has used this home yet. Give --policy to watch a file.",
         },
         Tab::Limits => List {
@@ -126,8 +143,48 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
                 ("", Fill(1)),
                 ("PER", Length(8)),
             ],
-            lines: shown(&figures.limits, top, height, limit),
+            lines: shown(&figures.limits, top, height, rows::limit),
             if_empty: "No watched policy has a limit.",
+        },
+        Tab::Shadow => List {
+            title: titled(
+                "Where a shadow differs, newest first",
+                state.differences().len(),
+            ),
+            columns: &[
+                ("TIME", Length(8)),
+                GATE,
+                ("AGENT", Fill(2)),
+                ("TOOL", Fill(5)),
+                ("ENFORCED", Length(8)),
+                ("SHADOW", Length(6)),
+                ("BY", Fill(5)),
+            ],
+            lines: {
+                let differences = state
+                    .differences()
+                    .into_iter()
+                    .map(|it| rows::difference(it, state));
+                shown(
+                    figures.shadows.iter().map(rows::shadow).chain(differences),
+                    top,
+                    height,
+                    |it| it,
+                )
+            },
+            if_empty: "To have one, put NAME.shadow.toml beside an enforced NAME.toml.",
+        },
+        Tab::Gates => List {
+            title: titled("Gates", figures.gates.len()),
+            columns: &[
+                ("POLICY", Length(7)),
+                ("NAME", Fill(1)),
+                ("RECEIPTS", Length(11)),
+                ("LAST ONE", Length(11)),
+                ("ENFORCES", Fill(3)),
+            ],
+            lines: shown(&figures.gates, top, height, |it| rows::gate(it, state)),
+            if_empty: "This home is not one of several in a fleet.",
         },
         Tab::Tools => List {
             title: titled("Changed since they were pinned", figures.changes.len()),
@@ -137,7 +194,7 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
                 ("PINNED", Length(12)),
                 ("OFFERED", Length(12)),
             ],
-            lines: shown(&figures.changes, top, height, change),
+            lines: shown(&figures.changes, top, height, rows::change),
             if_empty: "Every tool has the definition that was pinned.",
         },
     }
@@ -145,7 +202,8 @@ fn list(state: &State, top: usize, height: usize) -> List<'static> {
 
 fn stream_title(state: &State) -> Vec<Span<'static>> {
     let stream = &state.stream;
-    let mut title = vec![match state.pulse.size.saturating_sub(stream.covered.end) {
+    let unread = |order| stream.unread(&state.pulse.logs, order);
+    let mut title = vec![match unread(Order::OldestFirst) {
         _ if stream.is_following() => Span::styled("Live", GOOD.bold()),
         0 => Span::styled("Paused", WARY.bold()),
         newer => Span::styled(
@@ -170,98 +228,9 @@ fn stream_title(state: &State) -> Vec<Span<'static>> {
             STRONG,
         ));
     }
-    if stream.is_loading && !stream.filter.keeps_all() && stream.covered.start > 0 {
-        title.push(format!("searched back to receipt {}", count(stream.covered.start)).into());
+    let older = unread(Order::NewestFirst);
+    if stream.is_loading && !stream.filter.keeps_all() && older > 0 {
+        title.push(format!("{} receipts left to search", count(older)).into());
     }
     title
-}
-
-fn receipt(row: &Row, state: &State) -> Cells {
-    vec![
-        (clock(row.time, &state.zone), FAINT),
-        (row.agent.clone(), PLAIN),
-        (row.server.clone(), PLAIN),
-        (row.tool.clone(), STRONG),
-        (row.kind.as_ref().into(), theme::effect(row.effect)),
-        (row.rule.clone(), PLAIN),
-        (
-            row.reason.clone(),
-            if row.effect.is_some() { PLAIN } else { FAINT },
-        ),
-    ]
-}
-
-fn hold(queued: &Queued, state: &State) -> Cells {
-    let Queued { row, risk, .. } = queued;
-    let left = match state.shown_card() {
-        _ if state.is_pending(&queued.id) => span(queued.expires_at - state.now),
-        Some(card) => card.state.name().into(),
-        None => String::new(),
-    };
-    let reason = match queued.approvals {
-        0 => row.reason.clone(),
-        given => format!("({given} approved) {}", row.reason),
-    };
-    vec![
-        (risk.name().into(), theme::risk(*risk)),
-        (left, PLAIN),
-        (row.agent.clone(), PLAIN),
-        (row.server.clone(), PLAIN),
-        (row.tool.clone(), STRONG),
-        (reason, PLAIN),
-    ]
-}
-
-fn policy(policy: &Watched) -> Cells {
-    let state = match policy.digest {
-        Some(_) => ("loaded", GOOD),
-        None if policy.retired => ("deleted", FAINT),
-        None => ("BROKEN", BAD.bold()),
-    };
-    let claims = match &policy.claims {
-        None => (String::new(), PLAIN),
-        Some(Analysis::Running) => ("checking".into(), FAINT),
-        Some(Analysis::Failed(_)) => ("unchecked".into(), WARY),
-        Some(Analysis::Found(findings)) => {
-            let proven = findings.iter().filter(|it| it.status == "proven").count();
-            let style = if proven == findings.len() {
-                GOOD
-            } else {
-                BAD.bold()
-            };
-            (format!("{proven}/{} proven", findings.len()), style)
-        }
-    };
-    let mut tail: Vec<_> = policy.name.rsplit('/').take(2).collect();
-    tail.reverse();
-    vec![
-        (state.0.into(), state.1),
-        (tail.join("/"), STRONG),
-        (
-            policy.digest.map(|it| it.short()).unwrap_or_default(),
-            FAINT,
-        ),
-        claims,
-        (sheet::enforcers(policy), PLAIN),
-    ]
-}
-
-fn limit(meter: &Meter) -> Cells {
-    let nothing = Decimal::default();
-    let used = meter.gauges.first().map_or(&nothing, |gauge| &gauge.used);
-    vec![
-        (meter.id.clone(), STRONG),
-        sheet::bar(used, &meter.max),
-        (format!("{used} of {}", meter.max), PLAIN),
-        (sheet::window(meter), PLAIN),
-    ]
-}
-
-fn change(Change { pin, .. }: &Change) -> Cells {
-    vec![
-        (pin.server.clone(), PLAIN),
-        (pin.tool.clone(), STRONG),
-        (pin.pinned.short(), FAINT),
-        (pin.offered.short(), WARY),
-    ]
 }

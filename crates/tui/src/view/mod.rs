@@ -3,8 +3,10 @@
 mod bars;
 mod dialog;
 mod lists;
+mod rows;
 
 use portcullis_gate_core::text::{clip, printable};
+use portcullis_receipt::place;
 use ratatui::Frame;
 use ratatui::buffer::CellWidth;
 use ratatui::layout::Rect;
@@ -60,8 +62,13 @@ fn draw_pane(state: &State, areas: &Areas, frame: &mut Frame<'_>) {
 
 fn pane_title(state: &State) -> Vec<Span<'static>> {
     let name = match state.topic() {
-        Some(Topic::Receipt(seq)) => format!("Receipt {}", count(seq)),
+        Some(Topic::Receipt(seq) | Topic::Difference(seq)) => {
+            format!("Receipt {}", count(place::seq(seq)))
+        }
         Some(Topic::Hold(id)) => format!("Hold {}", printable(&id)),
+        Some(Topic::Rule(id, _)) => format!("A rule for hold {}", printable(&id)),
+        Some(Topic::Shadow(_)) => "Shadow".into(),
+        Some(Topic::Gate(_)) => "Gate".into(),
         Some(Topic::Policy(_)) => "Policy".into(),
         Some(Topic::Limit { .. }) => "Limit".into(),
         Some(Topic::Change(id)) => format!("Change {id}"),

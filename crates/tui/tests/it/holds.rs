@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use portcullis_gate::Answer;
+use portcullis_gate::{Answer, Decision};
 use portcullis_gate_core::Effect;
 use portcullis_gate_core::hold::HoldState;
 use portcullis_tui::Input;
@@ -185,4 +185,33 @@ fn accepting_a_changed_definition_lets_its_call_go() {
         .shows(r#"│+   "description": "Looks\u{200b} twice""#);
     screen.press("5ay").wait_for("no longer waits");
     assert_eq!(rig.gate.wait(hold, Duration::ZERO).effect(), Effect::Allow);
+}
+
+#[test]
+fn the_card_says_where_values_came_from_and_how_the_session_is_labelled() {
+    let rig = Rig::enforcing(
+        "version = 1
+        source = [{ id = 'payees', tool = 'payees', fields = ['name'] }]
+        rule = [
+            { id = 'payees', effect = 'allow', tool = 'payees', adds_label = 'private' },
+            { id = 'known', effect = 'allow', priority = 1, tool = 'pay', args.to.every.from = 'payees' },
+            { id = 'other', effect = 'hold', tool = 'pay' },
+        ]",
+    );
+    let Decision::Allow(permit) = rig.call("payer", "payees", json!({})) else {
+        panic!("not allowed");
+    };
+    let ticket = permit.release().ticket;
+    rig.gate
+        .note_result(&ticket, &json!([{ "name": "ACME" }]))
+        .unwrap();
+    held(rig.call("payer", "pay", json!({ "to": ["ACME", "EVIL"] })));
+    let mut screen = rig.console();
+    screen
+        .wait_for("1 held call")
+        .press("2\n")
+        .shows("labelled private");
+    screen
+        .shows(r#"from payees: "ACME""#)
+        .shows(r#"no trusted source (not payees): "EVIL""#);
 }

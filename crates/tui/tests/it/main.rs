@@ -7,8 +7,11 @@
 )]
 
 mod controls;
+mod fleet;
 mod holds;
 mod policies;
 mod rig;
+mod rules;
 mod screens;
+mod shadow;
 mod stream;

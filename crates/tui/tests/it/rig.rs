@@ -74,22 +74,35 @@ pub struct Rig {
 impl Rig {
     /// With a policy whose name is the same on every machine.
     pub fn new() -> Self {
-        Self::with(|_| PolicyFile::fixed("bank", None, POLICY))
+        Self::with(None, |_| PolicyFile::fixed("bank", None, POLICY))
     }
 
     pub fn on_disk() -> Self {
-        Self::with(|path| {
-            fs::write(&path, POLICY).unwrap();
+        Self::enforcing(POLICY)
+    }
+
+    pub fn enforcing(text: &str) -> Self {
+        Self::enforcing_on(None, text)
+    }
+
+    /// With the PostgreSQL store at `url`, or else this run's kind of store.
+    pub fn enforcing_on(url: Option<&str>, text: &str) -> Self {
+        Self::with(url, |path| {
+            fs::write(&path, text).unwrap();
             PolicyFile::open(path)
         })
     }
 
-    fn with(policy: impl FnOnce(PathBuf) -> PolicyFile) -> Self {
+    fn with(url: Option<&str>, policy: impl FnOnce(PathBuf) -> PolicyFile) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let time = Arc::new(AtomicI64::new(1_800_000_000_000));
         let read = Arc::clone(&time);
         let clock: Clock = Arc::new(move || read.load(Ordering::SeqCst));
         let home = Home::at(folder.path().join("home")).unwrap();
+        match url {
+            Some(url) => test_store::configure(home.path(), url).unwrap(),
+            None => test_store::prepare(home.path()).unwrap(),
+        }
         let options = GateOptions {
             clock: clock.clone(),
             ..GateOptions::new("test")
@@ -106,6 +119,29 @@ impl Rig {
             clock,
             folder,
         }
+    }
+
+    /// Another gate of the fleet, with its own home and policy's file.
+    pub fn member(&self, name: &str, policy: &str) -> Gate {
+        self.desk.add_gate(name, &self.path(name)).unwrap();
+        let file = self.path(&format!("{name}.toml"));
+        fs::write(&file, policy).unwrap();
+        let options = GateOptions {
+            clock: self.clock.clone(),
+            ..GateOptions::new("test")
+        };
+        Gate::open(
+            Home::at(self.path(name)).unwrap(),
+            PolicyFile::open(file),
+            options,
+        )
+        .unwrap()
+    }
+
+    /// The store, behind the gate's back.
+    pub fn database(&self) -> test_store::Database {
+        let home = self.desk.home();
+        test_store::Database::of(home.path(), home.store_url().unwrap().as_deref()).unwrap()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -82,12 +82,12 @@ fn the_mouse_selects_scrolls_and_changes_tab() {
 fn a_tampered_receipt_or_argument_is_not_shown_as_genuine() {
     let rig = Rig::new();
     drop((rig.pay(70), rig.pay(80), rig.pay(90)));
-    let database = rusqlite::Connection::open(rig.desk.home().store_path()).unwrap();
+    let mut database = rig.database();
     database
-        .execute_batch(
-            "UPDATE receipts SET bytes = CAST(replace(CAST(bytes AS TEXT), 'payer', 'other') AS BLOB) WHERE seq = 3;
-             UPDATE receipts SET kept = CAST(replace(CAST(kept AS TEXT), 'ACME', 'EVIL') AS BLOB) WHERE seq = 2;",
-        )
+        .edit_receipts("bytes", "payer", "other", "seq = 3")
+        .unwrap();
+    database
+        .edit_receipts("kept", "ACME", "EVIL", "seq = 2")
         .unwrap();
     let mut screen = rig.console();
     screen.wait_for("NOT VERIFIED: it does not follow");
@@ -99,4 +99,24 @@ fn a_tampered_receipt_or_argument_is_not_shown_as_genuine() {
         .shows("verified")
         .shows("cannot be shown")
         .lacks("EVIL");
+}
+
+#[test]
+fn a_pruned_log_keeps_its_numbers() {
+    let rig = Rig::new();
+    drop((rig.pay(60), rig.pay(70), rig.pay(80), rig.pay(90)));
+    rig.desk.checkpoint().unwrap();
+    rig.database()
+        .execute("DELETE FROM receipts WHERE seq IN (0, 1, 3)")
+        .unwrap();
+    let mut screen = rig.console();
+    screen
+        .wait_for("4 allowed")
+        .shows("Receipt 5 ")
+        .shows("signature and link verified");
+    screen.press("g").shows("Receipt 2 ").shows("amount: 60");
+    screen
+        .press("j")
+        .shows("Receipt 4 ")
+        .shows("pruned or lost");
 }

@@ -1,16 +1,19 @@
 //! What passes between the source and the view. All text here is raw: the view escapes it.
 
+mod policy;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::path::PathBuf;
 
+pub use policy::*;
 use portcullis_capability::Terms;
-use portcullis_gate::{Answer, Gauge};
+use portcullis_gate::{Answer, GateStatus, Gauge};
 use portcullis_gate_core::hold::HoldState;
-use portcullis_gate_core::{Decimal, Digest, Effect, Millis, PolicySource, Risk};
+use portcullis_gate_core::{Decimal, Digest, Effect, Millis, Risk};
 use portcullis_receipt::event::{Decision, HoldId, Status};
-use portcullis_store::{Enforcer, HoldRecord, LoadRecord, Pin};
+use portcullis_receipt::place;
+use portcullis_store::{Extent, HoldRecord, Order, Pin};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -46,6 +49,10 @@ pub enum Request {
     Accept(Pin),
     /// Revokes a capability link.
     Revoke(Digest),
+    /// The narrowest rules that would have allowed a held call.
+    Propose(HoldId),
+    /// Writes those rules into the policy.
+    Amend(Amendment),
 }
 
 /// What the source tells the view. An error is a message for the operator.
@@ -56,33 +63,55 @@ pub enum Update {
     /// New totals.
     Figures(Figures),
     /// The reply to [`Request::Page`].
-    Page(Query, Result<Vec<Row>, String>),
+    Page(Query, Result<Page, String>),
     /// The reply to [`Request::Detail`].
     Detail(Result<Box<Detail>, String>),
     /// The reply to [`Request::Card`].
     Card(Result<Box<Card>, String>),
+    /// The reply to [`Request::Propose`].
+    Proposed(HoldId, Result<Box<Proposal>, String>),
     /// How one of the operator's actions ended.
     Done(Result<String, String>),
 }
 
-/// A stretch of the log to search.
+/// A stretch of the logs to search.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Query {
-    /// Sequence numbers.
-    pub range: Range<u64>,
+    /// The places not yet read, each range in one log.
+    pub ranges: Vec<Range<u64>>,
+    /// From which end.
+    pub order: Order,
+    /// How many receipts to look at.
+    pub count: usize,
     /// What to keep.
     pub filter: Filter,
+}
+
+/// What a search has found.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Page {
+    /// In the order asked for.
+    pub rows: Vec<Row>,
+    /// What is left of each range.
+    pub rest: Vec<Range<u64>>,
 }
 
 /// What must be on screen at once.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Pulse {
-    /// How many receipts there are.
-    pub size: u64,
+    /// The receipts that each log has.
+    pub logs: Vec<Extent>,
     /// The pending holds, oldest first.
     pub holds: Vec<Queued>,
     /// The emergency stops; `None` stands for all agents.
     pub stops: Vec<Option<String>>,
+}
+
+impl Pulse {
+    /// How many receipts there have been.
+    pub fn size(&self) -> u64 {
+        self.logs.iter().map(|log| place::seq(log.places.end)).sum()
+    }
 }
 
 /// What costs more to read, and may lag a moment.
@@ -96,13 +125,48 @@ pub struct Figures {
     pub limits: Vec<Meter>,
     /// The tools whose definitions have changed.
     pub changes: Vec<Change>,
+    /// The shadows of the watched policies.
+    pub shadows: Vec<Shadow>,
+    /// The fleet's gates, if there are several.
+    pub gates: Vec<Member>,
+}
+
+/// One gate of a fleet.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Member {
+    /// What the store has of it.
+    pub status: GateStatus,
+    /// How its policies compare.
+    pub standing: Standing,
+}
+
+/// How a gate's policies compare with the fleet's.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Standing {
+    /// It enforces none.
+    Idle,
+    /// It has the same as most gates.
+    Agrees,
+    /// It has others, or no one set is the most common.
+    Differs,
+    /// One does not load.
+    Broken,
+}
+
+impl Standing {
+    /// Whether an operator should look at it.
+    pub fn is_flagged(self) -> bool {
+        matches!(self, Self::Differs | Self::Broken)
+    }
 }
 
 /// A receipt as one line.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct Row {
-    /// Its place in the log.
+    /// Its place.
     pub seq: u64,
+    /// The gate whose log it is in; empty where there is only one.
+    pub gate: String,
     /// When.
     pub time: Millis,
     /// The decision, if it is one.
@@ -119,6 +183,13 @@ pub struct Row {
     pub rule: String,
     /// Why.
     pub reason: String,
+}
+
+impl Row {
+    /// Rows are listed in the order of this.
+    pub fn turn(&self) -> (Millis, u64) {
+        (self.time, self.seq)
+    }
 }
 
 /// A hold in the queue.
@@ -152,6 +223,21 @@ pub struct Judged {
     pub detail: Option<String>,
     /// The capability behind it, from its root.
     pub chain: Vec<Link>,
+    /// The labels that its session had.
+    pub labels: Vec<String>,
+    /// Where the values that the policy asked about came from.
+    pub origins: Vec<Origin>,
+}
+
+/// A value of a call that the policy tests with `from`.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Origin {
+    /// The value.
+    pub value: String,
+    /// The trusted sources that had given it in this session.
+    pub from: Vec<String>,
+    /// Those that were asked, and had not.
+    pub not_from: Vec<String>,
 }
 
 /// One link of a capability.
@@ -185,6 +271,8 @@ pub struct Card {
     pub record: HoldRecord,
     /// Where it stands now.
     pub state: HoldState,
+    /// The gate that held it; empty where there is only one.
+    pub gate: String,
     /// The call.
     pub call: Judged,
     /// The change of definition that holds it, if one does.
@@ -203,6 +291,8 @@ pub struct Detail {
     pub id: Digest,
     /// What is wrong with its signature or its links, if anything.
     pub fault: Option<String>,
+    /// Whether the receipt before it is not in the store, so that their link cannot be checked.
+    pub follows_gap: bool,
     /// What it records.
     pub event: Value,
     /// The call, if it is a decision.
@@ -224,96 +314,6 @@ pub enum Fate {
     Ended(Status, Millis),
     /// It was released, and no outcome is among this many later receipts.
     Unreported(u64),
-}
-
-/// A policy as it is on disk.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub struct Watched {
-    /// Its path or name.
-    pub name: String,
-    /// Whether it is a file, rather than built in.
-    pub is_file: bool,
-    /// Its digest, if it loads.
-    pub digest: Option<Digest>,
-    /// Each digest that it is known to have had.
-    pub digests: Vec<Digest>,
-    /// Why it does not load.
-    pub mistakes: Vec<Mistake>,
-    /// Whether it was deleted before the console opened, and nothing has asked for it since.
-    pub retired: bool,
-    /// Its text, as far as that could be read.
-    pub source: PolicySource,
-    /// Who enforces it.
-    pub enforcers: Vec<Enforcer>,
-    /// Its rules, in the order written.
-    pub rules: Vec<RuleHits>,
-    /// Its latest loads, newest first.
-    pub loads: Vec<LoadRecord>,
-    /// The prover's word on its claims.
-    pub claims: Option<Analysis>,
-    /// The prover's word on what the last reload newly lets through.
-    pub loosened: Option<Analysis>,
-}
-
-/// A line in one of a policy's files.
-#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
-pub struct Spot {
-    /// The include, if not the policy's own file.
-    pub include: Option<String>,
-    /// From 1.
-    pub line: usize,
-}
-
-/// One reason that a policy does not load.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Mistake {
-    /// What is wrong, and where.
-    pub message: String,
-    /// Its line and column, unless the file could not be read.
-    pub at: Option<(Spot, usize)>,
-}
-
-/// A rule, and how often it has decided.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct RuleHits {
-    /// Its id.
-    pub id: String,
-    /// What it says.
-    pub effect: Effect,
-    /// Its priority.
-    pub priority: i64,
-    /// Where it is written.
-    pub spot: Spot,
-    /// Under any version of this policy.
-    pub hits: u64,
-}
-
-/// A run of the prover.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub enum Analysis {
-    /// It has not ended.
-    Running,
-    /// What it found.
-    Found(Vec<Finding>),
-    /// Why it gave no answer.
-    Failed(String),
-}
-
-/// One line of the prover's output.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Finding {
-    /// The claim.
-    pub id: String,
-    /// `proven`, `refuted`, `vacuous` or `unknown`.
-    pub status: String,
-    /// In a sentence.
-    pub summary: String,
-    /// A call that shows it.
-    #[serde(default)]
-    pub counterexample: Option<Value>,
-    /// What the proof does not cover.
-    #[serde(default)]
-    pub outside: Vec<String>,
 }
 
 /// A limit and its running totals.
@@ -351,35 +351,4 @@ impl Change {
     pub fn id(&self) -> String {
         Digest::of_parts(&[self.pin.server.as_bytes(), &self.pin.offered.0]).short()
     }
-}
-
-/// A request to edit a policy.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Edit {
-    /// The policy's own file.
-    pub policy: PathBuf,
-    /// Its text, against which an edit of an include is checked.
-    pub source: PolicySource,
-    /// Where to put the cursor.
-    pub spot: Spot,
-    /// An earlier attempt to go on with.
-    pub draft: Option<Draft>,
-}
-
-/// A copy of a policy's file, for an editor to work on.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Draft {
-    /// Where the copy is.
-    pub path: PathBuf,
-    /// What the file held when it was copied.
-    pub original: String,
-}
-
-/// How an edit ended.
-#[derive(Clone, Debug)]
-pub enum Edited {
-    /// With this message.
-    Over(Result<String, String>),
-    /// With text that does not load, for this reason. The policy is untouched.
-    Rejected(Box<Edit>, String),
 }
