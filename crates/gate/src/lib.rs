@@ -50,7 +50,7 @@ mod wording;
 pub use decision::{
     Cause, Cited, Continuation, Decision, Denial, Held, Notice, Permit, Proposal, Released, Ticket,
 };
-pub use desk::{Answer, Desk, GateStatus, Gauge, Signer};
+pub use desk::{Answer, Desk, GateStatus, Gauge, History, HistoryFilter, Signer, replay};
 pub use error::GateError;
 pub use evidence::{Archival, Selection, Timeline};
 pub use gate::{DEFAULT_HOLD_LIFETIME, DEFAULT_RETENTION, Gate, GateOptions};

@@ -32,6 +32,7 @@ pub mod lint;
 mod mentions;
 pub mod proof;
 mod recall;
+pub mod replay;
 mod rules;
 mod settle;
 mod verdict;

@@ -40,6 +40,9 @@ impl Args {
                 }
             }
         }
+        if self.policy.is_none() {
+            meters = source::meters_elsewhere(&desk, meters).into_diagnostic()?;
+        }
         if meters.is_empty() && exit == Exit::Yes && !global.json {
             output::line("No limit is in force.")?;
         }

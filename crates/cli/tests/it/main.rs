@@ -23,3 +23,4 @@ mod proxy;
 mod sandbox;
 mod service;
 mod stop;
+mod workbench;

@@ -3,6 +3,7 @@
 mod answers;
 mod figures;
 mod fleet;
+mod history;
 mod labels;
 mod signer;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub use answers::Answer;
 pub use figures::Gauge;
 pub use fleet::GateStatus;
+pub use history::{History, HistoryFilter, replay};
 use portcullis_gate_core::{Digest, Millis};
 use portcullis_receipt::event::{Decision, Stop};
 use portcullis_receipt::{Event, LogKey, LogKeys};
