@@ -133,11 +133,11 @@ fn next_link(word: &str, from: usize, mailboxes: &[Range<usize>]) -> Option<usiz
         if is_target || starts_with_slashes(before, rest) {
             return Some(at);
         }
-        let (name, after) = rest.split_at(rest.find(|c| !is_host_part(c)).unwrap_or(rest.len()));
-        if name.is_empty() || is_dot(first) {
+        if !is_host_part(first) || is_dot(first) {
             at += first.len_utf8();
             continue;
         }
+        let (name, after) = rest.split_at(rest.find(|c| !is_host_part(c)).unwrap_or(rest.len()));
         let within = mailboxes.partition_point(|mailbox| mailbox.end <= at);
         let is_mail = mailboxes.get(within).is_some_and(|it| it.contains(&at));
         if is_host(name) && !is_mail {

@@ -116,23 +116,37 @@ fn identifier(word: &str) -> Option<&str> {
 /// The [`echo_form`] of every value that a call's arguments put before a server.
 pub fn spoken(arguments: &Value) -> BTreeSet<String> {
     let mut forms = BTreeSet::new();
-    let mut note = |text: &str| {
-        // The whole is taken at any length, as padding must not hide it.
-        forms.insert(echo_form(text));
-        let parts = Take::ALL.into_iter().flat_map(|take| take.of(text));
-        forms.extend(parts.map(|part| echo_form(&part)));
-    };
     let mut pending = vec![arguments];
     while let Some(value) = pending.pop() {
         match value {
             Value::Array(items) => pending.extend(items),
-            Value::Object(members) => pending.extend(members.values()),
+            Value::Object(members) => {
+                pending.extend(members.values());
+                forms.extend(members.keys().flat_map(|key| forms_within(key)));
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {
-                comparable(value).into_iter().for_each(|it| note(&it));
+                if let Some(text) = comparable(value) {
+                    // The whole is taken at any length, as padding must not hide it.
+                    forms.insert(echo_form(&text));
+                    forms.extend(forms_within(&text));
+                }
             }
         }
     }
     forms
+}
+
+/// The forms of what a server might pick out of a text, such as the items of `a,b`.
+fn forms_within(text: &str) -> Vec<String> {
+    const SEPARATORS: [char; 5] = [',', ';', '|', '=', '\n'];
+    let kinds = [Take::Quoted, Take::Links, Take::Addresses];
+    let mut parts: Vec<_> = kinds.into_iter().flat_map(|kind| kind.of(text)).collect();
+    let is_short_list = text.len() <= MAX_VALUE_LENGTH && text.contains(SEPARATORS);
+    for item in text.split(SEPARATORS) {
+        parts.extend(Take::Identifiers.of(item));
+        parts.extend(is_short_list.then(|| item.to_owned()));
+    }
+    parts.iter().map(|part| echo_form(part)).collect()
 }
 
 /// What is left of a value after a server has changed its letter case, spacing or punctuation.

@@ -202,6 +202,11 @@ fn an_echo_is_known_after_a_server_has_tidied_it() {
         assert!(said.contains(&echo_form(echo)), "{echo}");
     }
     assert!(!said.contains(&echo_form("bob@evil.test")));
+
+    let said = spoken(&json!({"ids": "8, 9", "q": "to=NL123456 now", "by": {"al@evil.test": 1}}));
+    for echo in ["8", "9", "NL123456", "al@evil.test"] {
+        assert!(said.contains(&echo_form(echo)), "{echo}");
+    }
 }
 
 #[test]
@@ -273,6 +278,21 @@ fn ordinary_text_and_permitted_links_pass() {
     ];
     let cases = texts.map(|text| (text, T));
     check_texts("every_link.host = 'good.test'", PathFacts::NONE, &cases);
+}
+
+/// A search that went back over the word at each step would take minutes here.
+#[test]
+fn a_link_is_found_at_the_end_of_any_long_run() {
+    for unit in [
+        ".", "。", "/", "a.bc+", "a@", "a@b.cd", "a.bc/x)", "](", "(", "a:", "1.", "a_", "'a ",
+    ] {
+        let text = format!("{} evil.test", unit.repeat(20_000));
+        assert_eq!(
+            Mention::Link.find(&text).last().unwrap(),
+            "https://evil.test"
+        );
+        assert!(spoken(&text.into()).contains("eviltest"));
+    }
 }
 
 #[test]
