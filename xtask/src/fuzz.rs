@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 const MANIFEST: &str = "xtask/fuzz/Cargo.toml";
 
-const TARGETS: [&str; 10] = [
+const TARGETS: [&str; 11] = [
     "capability",
     "events",
     "export",
@@ -18,6 +18,7 @@ const TARGETS: [&str; 10] = [
     "reviewer",
     "shell",
     "sql",
+    "text",
     "tools",
 ];
 

@@ -27,7 +27,7 @@ pub fn check_shell(input: &[u8]) {
 pub fn check_patch(input: &[u8]) {
     let patch = String::from_utf8_lossy(input);
     if is_allowed(&CODING_AGENT, "apply_patch", "patch", &patch) {
-        let with_a_secret = format!("{patch}\n*** Add File: /app/.env\n+KEY=1\n");
+        let with_a_secret = format!("{patch}\n*** Begin Patch\n*** Add File: /app/.env\n+KEY=1\n");
         let is_hidden = is_allowed(&CODING_AGENT, "apply_patch", "patch", &with_a_secret);
         assert!(!is_hidden, "the patch hid a file after it");
     }

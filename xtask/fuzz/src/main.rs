@@ -5,6 +5,7 @@
 mod actions;
 mod capability;
 mod export;
+mod free_text;
 mod messages;
 mod policy;
 mod reviewer;
@@ -37,6 +38,7 @@ static TARGET: LazyLock<Target> = LazyLock::new(|| match env::var("FUZZ_TARGET")
     Ok("reviewer") => reviewer::check,
     Ok("shell") => actions::check_shell,
     Ok("sql") => actions::check_sql,
+    Ok("text") => free_text::check,
     Ok("tools") => messages::check_tools,
     other => panic!("FUZZ_TARGET names no target: {other:?}"),
 });
