@@ -17,6 +17,8 @@ use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 use crate::effects::Effects;
 
 const MAX_BYTES: usize = 1 << 20;
+/// The tree of a statement can take kilobytes for each word or symbol.
+const MAX_TOKENS: usize = 100_000;
 /// A chain of operators makes a tree as deep as it is long, and dropping that takes stack.
 const STACK_PER_TOKEN: usize = 256;
 
@@ -58,6 +60,12 @@ fn analyse(text: &str, dialect: Dialect) -> Result<Vec<Contents>, &'static str> 
     };
     let tokens = Tokenizer::new(grammar, text).tokenize();
     let tokens = tokens.map_err(|_| UNPARSED)?;
+    let words = tokens
+        .iter()
+        .filter(|it| !matches!(it, Token::Whitespace(_)));
+    if words.count() > MAX_TOKENS {
+        return Err("the SQL has more than 100,000 words and symbols");
+    }
     if depends_on_settings(text, &tokens, dialect) {
         return Err("servers differ on where a string or comment in the SQL ends");
     }

@@ -165,6 +165,12 @@ fn input_that_would_take_too_long_is_not_understood() {
 }
 
 #[test]
+fn sql_that_would_take_gigabytes_is_not_understood() {
+    let sum = format!("SELECT 1{}", "+1".repeat(500_000));
+    assert!(!is_understood("postgres", &sum));
+}
+
+#[test]
 fn large_honest_input_is_understood() {
     let script = "const a = `${b}` + $(c) + {d: (1)};\n".repeat(1500);
     assert!(is_understood(
