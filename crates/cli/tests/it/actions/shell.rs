@@ -199,6 +199,12 @@ fn settings_are_held_only_if_a_credential_is_written_in_them() {
     with_files("${TOKEN}", "allow");
     with_files("hunter2", "hold:written-credentials");
 
+    project
+        .0
+        .write("../other/prod.tfvars", "token = \"hunter2\"");
+    let outside = r#"deny read_text_file {"path": "$ROOT/../other/prod.tfvars"}"#;
+    project.expect("shipped:filesystem", outside);
+
     project.0.write("long.tfvars", "#".repeat(1 << 20));
     project.expect(CODING_AGENT, "hold:written-credentials $ cat long.tfvars");
 }
