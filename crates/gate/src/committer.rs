@@ -10,14 +10,16 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use portcullis_store::{Head, Needs, Store};
+use portcullis_gate_core::Millis;
+use portcullis_store::{Needs, Store};
 
 use crate::error::{GateError, Result};
-use crate::ledger::{Ledger, Pen};
+use crate::ledger::{Known, Ledger};
 use crate::{Clock, Home};
 
 /// How many receipts' expired values one commit erases, for each piece of work in it.
 const ERASE_BATCH: usize = 64;
+const SWEEP_INTERVAL: Millis = 100;
 const SCRUB_INTERVAL: Duration = Duration::from_secs(60);
 /// How long work that nobody waits for may wait for another's sync.
 const DEFERRAL: Duration = Duration::from_millis(20);
@@ -41,7 +43,9 @@ struct Queue {
 
 struct Writer {
     store: Store,
-    known: Option<(Option<Head>, Arc<Pen>)>,
+    known: Option<Known>,
+    /// When nothing was last found to erase.
+    swept_at: Option<Millis>,
     unscrubbed: bool,
     scrubbed_at: Option<Instant>,
 }
@@ -67,6 +71,7 @@ impl Committer {
         let writer = Mutex::new(Writer {
             store,
             known: None,
+            swept_at: None,
             unscrubbed: false,
             scrubbed_at: None,
         });
@@ -154,18 +159,20 @@ impl Committer {
                     "the gate failed while committing".into(),
                 ))
             });
-        // A waiter is blocked on its channel until it hears, so none of these sends can fail.
+        // The next commit can begin while this one's callers are woken. A waiter is blocked on its
+        // channel until it hears, so none of these sends can fail.
+        let mut queue = self.queue.lock();
+        queue.has_leader = queue
+            .waiting
+            .pop()
+            .is_some_and(|next| next.send(Signal::Lead).is_ok());
+        drop(queue);
         for waiter in waiting {
             let _ = waiter.send(result.as_ref().map_or_else(
                 |error| Signal::Failed(error.to_string()),
                 |()| Signal::Committed,
             ));
         }
-        let mut queue = self.queue.lock();
-        queue.has_leader = queue
-            .waiting
-            .pop()
-            .is_some_and(|next| next.send(Signal::Lead).is_ok());
         result
     }
 
@@ -184,7 +191,16 @@ impl Committer {
         let batch = ERASE_BATCH * work.len();
         work.into_iter().try_for_each(|work| work(&mut ledger))?;
         ledger.checkpoint_if_due()?;
-        let erased = ledger.tx.erase_expired(ledger.now, batch)?;
+        ledger.tx.forget_nonces(ledger.now)?;
+        let mut erased = 0;
+        if writer
+            .swept_at
+            .is_none_or(|at| ledger.now.saturating_sub(at) >= SWEEP_INTERVAL)
+        {
+            ledger.sign_all()?;
+            erased = ledger.tx.erase_expired(ledger.now, batch)?;
+            writer.swept_at = (erased == 0).then_some(ledger.now);
+        }
         writer.known = Some(ledger.commit()?);
 
         writer.unscrubbed |= erased > 0;

@@ -207,14 +207,19 @@ impl Gate {
     }
 
     fn commit(&self, trial: Trial) -> Decision {
-        self.run_under(&Arc::clone(&trial.snapshot), trial.needs(), move |ledger| {
-            trial.conclude(ledger)
-        })
-        .unwrap_or_else(|error| {
-            Decision::Deny(fault(&format!(
-                "its receipt could not be committed: {error}"
-            )))
-        })
+        let (snapshot, needs) = (Arc::clone(&trial.snapshot), trial.needs());
+        let keeping = trial.keeping();
+        keeping
+            .and_then(|keeping| {
+                self.run_under(&snapshot, needs, move |ledger| {
+                    trial.conclude(ledger, keeping)
+                })
+            })
+            .unwrap_or_else(|error| {
+                Decision::Deny(fault(&format!(
+                    "its receipt could not be committed: {error}"
+                )))
+            })
     }
 
     /// Does work that cites a policy, after the receipt of that policy's load.
@@ -374,7 +379,7 @@ impl Ledger<'_> {
     fn record_outcome(&mut self, of: u64, status: Status) -> Result<bool> {
         let is_there = self.tx.releases(of)?;
         if is_there {
-            self.append(Event::Outcome(Outcome { of, status }), None)?;
+            self.append_unsigned(Event::Outcome(Outcome { of, status }), None)?;
         }
         Ok(is_there)
     }

@@ -1,14 +1,18 @@
 //! What is kept beside a decision's receipt until it expires.
 
+use std::io::Write;
+
 use portcullis_gate_core::Digest;
 use portcullis_gate_core::json;
-use portcullis_receipt::Opening;
+use portcullis_judge::{Facts, Standing};
+use portcullis_receipt::{ArgumentHashes, Opening};
 use portcullis_store::StoreError;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::error::Result;
+use crate::home::keyring;
 
 /// A call's arguments and facts, with the salt that opens its receipt's commitment.
 #[derive(Clone, Debug)]
@@ -23,12 +27,53 @@ pub struct Private {
     pub detail: Option<String>,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Stored<V, S> {
+#[derive(Deserialize)]
+struct Stored<'a> {
     salt: Digest,
-    arguments: V,
-    facts: V,
-    detail: Option<S>,
+    #[serde(borrow)]
+    arguments: &'a RawValue,
+    facts: &'a RawValue,
+    detail: Option<String>,
+}
+
+/// A call's values on their way to being kept. The work that grows with the arguments is done
+/// here, before the write lock is taken.
+pub(crate) struct Keeping {
+    hashes: ArgumentHashes,
+    facts: Value,
+    /// The start of a [`Stored`].
+    bytes: Vec<u8>,
+}
+
+impl Keeping {
+    pub fn new(arguments: &Value, facts: &Facts) -> Result<Self> {
+        let salt = keyring::random()?;
+        let mut bytes = Vec::with_capacity(512);
+        write!(bytes, r#"{{"salt":"{}","arguments":"#, Digest(salt)).map_err(StoreError::Io)?;
+        serde_json::to_writer(&mut bytes, arguments).map_err(StoreError::damaged)?;
+        let facts = serde_json::to_value(facts).map_err(StoreError::damaged)?;
+        Ok(Self {
+            hashes: ArgumentHashes::new(salt, arguments),
+            facts,
+            bytes,
+        })
+    }
+
+    /// The commitment and the bytes to keep, once the store has had its say.
+    pub fn finish(
+        mut self,
+        standing: &Standing,
+        detail: Option<&str>,
+    ) -> Result<(Digest, Vec<u8>)> {
+        let standing = serde_json::to_value(standing).map_err(StoreError::damaged)?;
+        *self
+            .facts
+            .get_mut("standing")
+            .ok_or_else(|| StoreError::damaged("facts have no standing"))? = standing;
+        let (facts, detail) = (json::canonical(&self.facts), Value::from(detail));
+        write!(self.bytes, r#","facts":{facts},"detail":{detail}}}"#).map_err(StoreError::Io)?;
+        Ok((self.hashes.commitment(&facts), self.bytes))
+    }
 }
 
 impl Private {
@@ -41,26 +86,8 @@ impl Private {
         }
     }
 
-    pub(crate) fn encode(
-        Opening {
-            salt,
-            arguments,
-            facts,
-        }: &Opening<'_>,
-        detail: Option<&str>,
-    ) -> Result<Vec<u8>> {
-        Ok(serde_json::to_vec(&Stored {
-            salt: Digest(*salt),
-            arguments,
-            facts,
-            detail,
-        })
-        .map_err(StoreError::damaged)?)
-    }
-
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
-        let stored: Stored<&RawValue, String> =
-            serde_json::from_slice(bytes).map_err(StoreError::damaged)?;
+        let stored: Stored<'_> = serde_json::from_slice(bytes).map_err(StoreError::damaged)?;
         // serde_json's own reader would take an object with its private marker key for a number.
         let read = |raw: &RawValue| json::parse(raw.get().as_bytes()).map_err(StoreError::damaged);
         Ok(Self {

@@ -59,8 +59,8 @@ pub use checkpoint::{Checkpoint, NoteError};
 pub use event::Event;
 pub use keys::{KeyChange, LogKey, LogKeys};
 pub use mark::Mark;
-pub use opening::{Disclosed, Disclosure, Opening, Part, Reveal};
-pub use receipt::{BadBody, Body, Receipt};
+pub use opening::{ArgumentHashes, Disclosed, Disclosure, Opening, Part, Reveal};
+pub use receipt::{BadBody, Body, Receipt, Unsigned};
 pub use tree::Frontier;
 
 /// The version of the formats of receipts, published keys and exports of one log.

@@ -66,7 +66,7 @@ pub struct Disclosed {
 impl Opening<'_> {
     /// The digest that the receipt holds.
     pub fn commitment(&self) -> Digest {
-        commit(self.parts().map(|part| part.hash()).collect())
+        ArgumentHashes::new(self.salt, self.arguments).commitment(&json::canonical(self.facts))
     }
 
     /// Reveals the chosen parts. A name that the call does not have reveals nothing.
@@ -81,22 +81,43 @@ impl Opening<'_> {
     }
 
     fn parts(&self) -> impl Iterator<Item = Part> {
-        let members = self.arguments.as_object();
-        let named = members.into_iter().flatten();
-        named
-            .map(|(name, value)| ([ARGUMENT, name].concat(), value))
-            .chain(
-                members
-                    .is_none()
-                    .then(|| (ARGUMENTS.into(), self.arguments)),
-            )
-            .chain([(FACTS.into(), self.facts)])
-            .map(|(label, value)| Part {
-                salt: Digest::of_parts(&[&self.salt, label.as_bytes()]),
-                json: json::canonical(value),
-                label,
-            })
+        let facts = Part::new(&self.salt, FACTS.into(), json::canonical(self.facts));
+        argument_parts(self.salt, self.arguments).chain([facts])
     }
+}
+
+/// The arguments' share of a commitment, which can be worked out before the facts are known.
+#[derive(Clone, Debug)]
+pub struct ArgumentHashes {
+    salt: [u8; 32],
+    hashes: Vec<Digest>,
+}
+
+impl ArgumentHashes {
+    /// Hashes each argument.
+    pub fn new(salt: [u8; 32], arguments: &Value) -> Self {
+        Self {
+            salt,
+            hashes: argument_parts(salt, arguments)
+                .map(|part| part.hash())
+                .collect(),
+        }
+    }
+
+    /// The whole commitment, given the facts as canonical JSON.
+    pub fn commitment(&self, facts: &str) -> Digest {
+        let facts = Part::new(&self.salt, FACTS.into(), facts.into());
+        commit([&self.hashes[..], &[facts.hash()]].concat())
+    }
+}
+
+fn argument_parts(salt: [u8; 32], arguments: &Value) -> impl Iterator<Item = Part> {
+    let members = arguments.as_object();
+    let named = members.into_iter().flatten();
+    named
+        .map(|(name, value)| ([ARGUMENT, name].concat(), value))
+        .chain(members.is_none().then(|| (ARGUMENTS.into(), arguments)))
+        .map(move |(label, value)| Part::new(&salt, label, json::canonical(value)))
 }
 
 impl Disclosure {
@@ -127,6 +148,14 @@ impl Disclosure {
 }
 
 impl Part {
+    fn new(salt: &[u8; 32], label: String, json: String) -> Self {
+        Self {
+            salt: Digest::of_parts(&[salt, label.as_bytes()]),
+            json,
+            label,
+        }
+    }
+
     fn argument(&self) -> Option<&str> {
         self.label.strip_prefix(ARGUMENT)
     }

@@ -52,9 +52,14 @@ pub enum BadBody {
     Version(u32),
 }
 
-impl Receipt {
-    /// Signs the receipt that follows `prev`.
-    pub fn sign(seq: u64, prev: Digest, time: Millis, event: Event, key: &SecretKey) -> Self {
+/// A receipt's bytes before they are signed. Its id is known already, so a chain can be laid first
+/// and signed side by side.
+#[derive(Clone, Debug)]
+pub struct Unsigned(Vec<u8>);
+
+impl Unsigned {
+    /// The receipt that follows `prev`.
+    pub fn new(seq: u64, prev: Digest, time: Millis, event: Event) -> Self {
         let body = Body {
             v: VERSION,
             seq,
@@ -68,10 +73,27 @@ impl Receipt {
             reason = "a body holds no map, and a Vec takes every write"
         )]
         serde_json::to_writer(&mut bytes, &body).expect("a body always serialises");
-        Self {
-            signature: key.sign(Domain::Receipt, &bytes),
-            bytes,
+        Self(bytes)
+    }
+
+    /// The id that it will have.
+    pub fn id(&self) -> Digest {
+        Digest::of(&self.0)
+    }
+
+    /// Signs it.
+    pub fn sign(self, key: &SecretKey) -> Receipt {
+        Receipt {
+            signature: key.sign(Domain::Receipt, &self.0),
+            bytes: self.0,
         }
+    }
+}
+
+impl Receipt {
+    /// Signs the receipt that follows `prev`.
+    pub fn sign(seq: u64, prev: Digest, time: Millis, event: Event, key: &SecretKey) -> Self {
+        Unsigned::new(seq, prev, time, event).sign(key)
     }
 
     /// Its content address, which the next receipt cites.

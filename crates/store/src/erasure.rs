@@ -44,7 +44,6 @@ impl Tx<'_> {
     /// Carries out at most `batch` erasures that are due, in any log, and says how many. It leaves
     /// them for later rather than wait for another gate.
     pub fn erase_expired(&self, now: Millis, batch: usize) -> Result<usize> {
-        self.forget_nonces(now)?;
         if !self.exists("SELECT 1 FROM expiries WHERE until <= ? LIMIT 1", [now])?
             || !self.take_common_lock(false)?
         {
@@ -64,7 +63,8 @@ impl Tx<'_> {
         Ok(due.len())
     }
 
-    fn forget_nonces(&self, now: Millis) -> Result<()> {
+    /// Forgets some stale nonces for each one that this transaction claimed.
+    pub fn forget_nonces(&self, now: Millis) -> Result<()> {
         let most = self.memo().claimed_nonces * NONCE_TURNOVER;
         if most == 0 || !self.take_common_lock(false)? {
             return Ok(());

@@ -13,17 +13,6 @@ pub(crate) enum Value<'a> {
     Bytes(Cow<'a, [u8]>),
 }
 
-impl Value<'_> {
-    pub fn into_owned(self) -> Value<'static> {
-        match self {
-            Self::Null => Value::Null,
-            Self::Integer(number) => Value::Integer(number),
-            Self::Text(text) => Value::Text(text.into_owned().into()),
-            Self::Bytes(bytes) => Value::Bytes(bytes.into_owned().into()),
-        }
-    }
-}
-
 /// What can stand for one `?`.
 pub(crate) trait Param {
     fn value(&self) -> Value<'_>;

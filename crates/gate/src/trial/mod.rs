@@ -16,6 +16,7 @@ use portcullis_store::{Counter, Needs};
 use crate::error::Result;
 use crate::gate::Shared;
 use crate::ledger::Ledger;
+use crate::private::Keeping;
 use crate::session::Traces;
 use crate::{Decision, Proposal, Snapshot};
 
@@ -71,6 +72,11 @@ impl Trial {
         }
     }
 
+    /// Its values, made ready to be kept.
+    pub fn keeping(&self) -> Result<Keeping> {
+        Keeping::new(&self.proposal.call.arguments, &self.facts)
+    }
+
     /// What its transaction must lock, and can read ahead.
     pub fn needs(&self) -> Needs {
         let possession = self
@@ -93,7 +99,7 @@ impl Trial {
     }
 
     /// The result must not reach the caller unless the transaction commits.
-    pub fn conclude(mut self, ledger: &mut Ledger<'_>) -> Result<Decision> {
+    pub fn conclude(mut self, ledger: &mut Ledger<'_>, keeping: Keeping) -> Result<Decision> {
         self.proposal
             .continuation
             .take_if(|earlier| earlier.binding != self.binding || earlier.expires_at <= ledger.now);
@@ -103,7 +109,7 @@ impl Trial {
         self.facts.standing = self.standing(ledger)?;
         let mut verdict = self.assessment.settle(&self.facts.standing);
         let course = self.course(ledger, &mut verdict)?;
-        let receipt = self.append(ledger, &verdict, &course)?;
+        let receipt = self.append(ledger, &verdict, &course, keeping)?;
         self.carry_out(ledger, verdict, course, receipt)
     }
 

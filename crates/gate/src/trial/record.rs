@@ -3,16 +3,16 @@
 use portcullis_gate_core::hold::{Hold, HoldState};
 use portcullis_gate_core::text;
 use portcullis_judge::{MAX_NAME_LENGTH, Verdict};
+use portcullis_receipt::Event;
 use portcullis_receipt::event::{self, HoldStep, HoldTerms};
-use portcullis_receipt::{Event, Opening};
-use portcullis_store::{Kept, StoreError};
 
 use super::Trial;
 use super::course::Course;
 use crate::error::Result;
-use crate::home::keyring;
+
+use crate::Cited;
 use crate::ledger::Ledger;
-use crate::{Cited, Private};
+use crate::private::Keeping;
 
 /// The longest reason in a receipt, in bytes.
 const MAX_REASON_LENGTH: usize = 2000;
@@ -23,6 +23,7 @@ impl Trial {
         ledger: &mut Ledger<'_>,
         verdict: &Verdict,
         course: &Course,
+        keeping: Keeping,
     ) -> Result<Cited> {
         if let Some(chain) = &self.chain {
             ledger
@@ -34,12 +35,8 @@ impl Trial {
             ledger.tx.add_document(digest, "proof", document)?;
         }
         let call = &self.proposal.call;
-        let facts = serde_json::to_value(&self.facts).map_err(StoreError::damaged)?;
-        let opening = Opening {
-            salt: keyring::random()?,
-            arguments: &call.arguments,
-            facts: &facts,
-        };
+        let (commitment, bytes) =
+            keeping.finish(&self.facts.standing, verdict.detail.as_deref())?;
         let name = |name: &String| text::clip(name, MAX_NAME_LENGTH).into_owned();
         let decision = event::Decision {
             decision: verdict.effect,
@@ -51,7 +48,7 @@ impl Trial {
             session: call.session.as_ref().map(name),
             method: name(&call.method),
             tool: call.tool.as_ref().map(name),
-            commitment: opening.commitment(),
+            commitment,
             policy: self.snapshot.digest(),
             schema: self.proposal.definition.tool().map(|tool| tool.digest()),
             proof,
@@ -70,18 +67,14 @@ impl Trial {
         {
             until = until.max(hold.expires_at);
         }
-        let bytes = Private::encode(&opening, verdict.detail.as_deref())?;
-        let appended = ledger.append(
-            Event::Decision(Box::new(decision)),
-            Some(Kept {
-                bytes: &bytes,
-                until,
-            }),
-        )?;
-        Ok(Cited {
-            seq: appended.seq,
-            id: appended.id,
-        })
+        let has_hold = decision.hold.is_some();
+        let cited =
+            ledger.append_unsigned(Event::Decision(Box::new(decision)), Some((bytes, until)))?;
+        // Later calls in this transaction may look for a hold's receipt.
+        if has_hold {
+            ledger.sign_all()?;
+        }
+        Ok(cited)
     }
 
     fn hold_step(&self, course: &Course) -> Option<HoldStep> {

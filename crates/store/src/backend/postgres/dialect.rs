@@ -60,6 +60,17 @@ fn unescape(text: &str) -> Cow<'_, str> {
     }
 }
 
+impl Value<'_> {
+    pub(super) fn into_owned(self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Integer(number) => Value::Integer(number),
+            Self::Text(text) => Value::Text(text.into_owned().into()),
+            Self::Bytes(bytes) => Value::Bytes(bytes.into_owned().into()),
+        }
+    }
+}
+
 impl ToSql for Value<'_> {
     fn to_sql(
         &self,
