@@ -10,7 +10,9 @@ use crate::{Body, Event, VERSION};
 pub fn body(text: &str) -> Option<Body> {
     // With no escape and no control character anywhere, a string is whatever lies between quotes.
     let is_special = |byte: u8| byte < b' ' || byte == b'\\';
-    if text.bytes().fold(false, |any, byte| any | is_special(byte)) {
+    let has_special = || text.bytes().fold(false, |any, byte| any | is_special(byte));
+    let ends_in_a_nested_object = text.ends_with("}}}}");
+    if ends_in_a_nested_object || has_special() {
         return None;
     }
     let mut rest = Rest(text);
@@ -48,11 +50,22 @@ impl<'a> Rest<'a> {
             policy: self.optional(r#","policy":"#, Self::digest)?,
             schema: self.optional(r#","schema":"#, Self::digest)?,
             proof: self.optional(r#","proof":"#, Self::digest)?,
-            chain: Vec::new(),
+            chain: self.chain()?,
             hold: None,
             continues: None,
             memory: None,
         }))
+    }
+
+    fn chain(&mut self) -> Option<Vec<Digest>> {
+        if self.after(r#","chain":["#).is_none() {
+            return Some(Vec::new());
+        }
+        let mut links = vec![self.digest()?];
+        while self.after("]").is_none() {
+            links.push(self.after(",")?.digest()?);
+        }
+        Some(links)
     }
 
     fn outcome(&mut self) -> Option<Outcome> {
@@ -114,7 +127,7 @@ mod tests {
         [
             framed(r#"{"outcome":{"of":0,"status":"ok"}}"#),
             framed(&format!(
-                r#"{{"decision":{{"decision":"allow","rule":"r","reason":"é","entry":"e","agent":"a","server":"s","session":"","method":"m","tool":"t","commitment":"{hex}","policy":"{hex}","schema":"{hex}","proof":"{hex}"}}}}"#
+                r#"{{"decision":{{"decision":"allow","rule":"r","reason":"é","entry":"e","agent":"a","server":"s","session":"","method":"m","tool":"t","commitment":"{hex}","policy":"{hex}","schema":"{hex}","proof":"{hex}","chain":["{hex}","{hex}"]}}}}"#
             )),
             framed(&format!(
                 r#"{{"decision":{{"decision":"deny","rule":null,"reason":"r","entry":"e","agent":"a","method":"","commitment":"{hex}","policy":null,"schema":null}}}}"#

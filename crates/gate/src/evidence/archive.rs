@@ -60,6 +60,8 @@ impl Desk {
         let sought = Sought {
             places: self.unfinished(&view, &old, now)?,
             holds: in_play.into_iter().map(|record| record.id).collect(),
+            // A used hold must not look open in what remains.
+            steps_of_opened: true,
         };
         let staying = Chosen::new(store, &view, recent, sought)?;
 

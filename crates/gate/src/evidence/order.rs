@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use portcullis_gate_core::Millis;
+use portcullis_gate_core::hold::HoldState;
 use portcullis_receipt::event::HoldId;
 use portcullis_receipt::{Event, place};
 use portcullis_store::Store;
@@ -51,10 +52,11 @@ impl Wait {
             places.push(record.seq);
             let mut answers = record.answers.iter();
             let own = answers.position(|it| matches!(event, Event::Approval(own) if own == it));
-            let is_last = answers.next().is_none();
+            let is_followed = answers.next().is_some()
+                || matches!(record.hold.state, HoldState::Used | HoldState::Cancelled);
             Step {
                 after: own.unwrap_or(record.answers.len()),
-                is_awaited: own.is_some() && !(is_last && record.hold.state.is_open()),
+                is_awaited: own.is_some() && is_followed,
                 hold: record.id,
             }
         });

@@ -23,6 +23,8 @@ pub(super) struct Sought {
     pub places: BTreeSet<u64>,
     /// Holds, each with its opening and every step, so that no second use of it can hide.
     pub holds: BTreeSet<HoldId>,
+    /// Whether a hold that is only opened among the chosen brings its steps too.
+    pub steps_of_opened: bool,
 }
 
 impl Chosen {
@@ -99,11 +101,22 @@ impl Chosen {
             .places
             .extend(named.filter(|place| !self.contains(*place)));
         sought.holds.extend(body.event.advances().cloned());
-        if let Event::Decision(decision) = body.event
-            && let Some(HoldStep::Ended(hold)) = decision.hold
-        {
-            sought.holds.insert(hold);
-        }
+        let Event::Decision(decision) = body.event else {
+            return;
+        };
+        match decision.hold {
+            Some(HoldStep::Ended(hold)) => sought.holds.insert(hold),
+            Some(HoldStep::Opened(_)) if sought.steps_of_opened => {
+                sought.holds.insert(receipt.id().short())
+            }
+            Some(
+                HoldStep::Opened(_)
+                | HoldStep::Delegated(_)
+                | HoldStep::Joined(_)
+                | HoldStep::Released { .. },
+            )
+            | None => false,
+        };
     }
 }
 

@@ -64,6 +64,9 @@ pub enum Finding {
     /// The disclosed call gets another decision.
     #[error("the disclosed call gets another decision than the one recorded: {0}")]
     Contradicted(String),
+    /// A decision names other labels or sources than its disclosed call had, or adds.
+    #[error("its labels or sources are not those of the disclosed call")]
+    OtherMemory,
     /// This program cannot read the policy or facts of a disclosed call.
     #[error("the disclosed call cannot be decided again: {0}")]
     Unreplayable(String),

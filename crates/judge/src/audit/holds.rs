@@ -55,7 +55,11 @@ impl Holds {
             }
         }
         if decision.releases() {
-            *self.released.entry(seq / 64).or_default() |= 1 << (seq % 64);
+            let word = match self.released.last_entry() {
+                Some(last) if *last.key() == seq / 64 => last.into_mut(),
+                Some(_) | None => self.released.entry(seq / 64).or_default(),
+            };
+            *word |= 1 << (seq % 64);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use portcullis_gate_core::{Call, Effect};
 use portcullis_receipt::Disclosed;
-use portcullis_receipt::event::{Decision, HoldStep};
+use portcullis_receipt::event::{Decision, HoldStep, Recalled};
 use serde::{Deserialize, Serialize};
 
 use super::holds::pending;
@@ -57,15 +57,23 @@ impl Audit {
             .map(|id| self.documents.chain(*id))
             .transpose()?;
         let capability = capability.map(|chain| Ok(Arc::new(chain)));
-        let verdict = Brief {
+        let assessment = Brief {
             capability: capability.as_ref(),
             definition: &definition,
             ..facts.brief(&call, policy.as_ref().ok_or("none was loaded"))
         }
-        .assess()
-        .settle(&facts.standing);
+        .assess();
+        let verdict = assessment.settle(&facts.standing);
+        let adds = assessment.labels.iter().filter(|_| decision.releases());
+        let recalled = Recalled {
+            labels: facts.memory.labels.iter().cloned().collect(),
+            sources: facts.memory.values.keys().cloned().collect(),
+            adds: adds.cloned().collect(),
+        };
 
-        if self.agrees(seq, decision, &verdict) {
+        if decision.memory.clone().unwrap_or_default() != recalled {
+            Err(Finding::OtherMemory)
+        } else if self.agrees(seq, decision, &verdict) {
             Ok(Some(Replay::Confirmed))
         } else if decision.decision == Effect::Deny
             && (decision.rule.is_none() || decision.hold.is_some())

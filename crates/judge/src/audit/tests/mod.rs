@@ -8,7 +8,7 @@ use portcullis_gate_core::hold::{
 };
 use portcullis_gate_core::signing::SecretKey;
 use portcullis_gate_core::{Call, Policy};
-use portcullis_receipt::event::{Approval, HoldStep, HoldTerms, Outcome, Status};
+use portcullis_receipt::event::{Approval, HoldStep, HoldTerms, Outcome, Recalled, Status};
 use portcullis_receipt::export::{Document, DocumentKind, Writer};
 use portcullis_receipt::verify::Fault;
 use portcullis_receipt::{KeyChange, LogKeys, Opening, Receipt, Reveal};
@@ -537,4 +537,18 @@ fn a_link_that_its_parents_holder_did_not_sign_fails() {
         log.audit().unwrap_err().cause,
         Finding::Capability(Refusal::BadSignature(2))
     ));
+}
+
+#[test]
+fn a_disclosed_call_must_have_the_labels_and_sources_that_its_receipt_names() {
+    let lies: [fn(&mut Recalled) -> &mut Vec<String>; 3] =
+        [|it| &mut it.labels, |it| &mut it.sources, |it| &mut it.adds];
+    for names in lies {
+        let mut log = Log::new();
+        log.pay(5, |call| {
+            names(call.memory.get_or_insert_default()).push("private".into())
+        });
+        log.disclosed = Some(5);
+        assert!(matches!(log.finding(), Finding::OtherMemory));
+    }
 }
