@@ -132,7 +132,10 @@ impl Desk {
                 Piece::Archived(gap) => cutter.run().extend(gap),
                 Piece::Receipt(stored) => {
                     let body = stored.receipt.body().map_err(StoreError::damaged)?;
-                    if staying.contains(stored.seq) || is_lasting(&body.event) {
+                    // A call that stays would otherwise read as if its outcome were unknown.
+                    let ends_one =
+                        matches!(&body.event, Event::Outcome(it) if staying.contains(it.of));
+                    if staying.contains(stored.seq) || ends_one || is_lasting(&body.event) {
                         archival.kept += u64::from(stored.seq < end);
                         cutter.end_run()?;
                         cutter.tree.push(stored.receipt.leaf());

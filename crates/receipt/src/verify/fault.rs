@@ -25,7 +25,9 @@ pub enum Fault {
     #[error("the export could not be read: {0}")]
     Unreadable(#[from] io::Error),
     /// It does not start as an export does.
-    #[error("this is not an export: `log export` writes one, and its first line names the log")]
+    #[error(
+        "this is not an export as `log export` writes it: one JSON object a line, of which the first names the log"
+    )]
     NotAnExport,
     /// It has another version of the format.
     #[error("the export has format version {0}, and this program reads up to {FLEET_VERSION}")]
@@ -34,7 +36,7 @@ pub enum Fault {
     #[error("the line is longer than {} MiB", MAX_LINE >> 20)]
     LineTooLong,
     /// A line is none that an export has.
-    #[error("the line is damaged: {0}")]
+    #[error("the line is damaged or reformatted, and must stay as `log export` wrote it: {0}")]
     Malformed(#[from] serde_json::Error),
     /// A receipt's line has lost its frame.
     #[error("its line is damaged, cut short or reformatted")]

@@ -1,7 +1,10 @@
 //! `log archive`, on either kind of store.
 
 use std::fs;
+use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
 
 use portcullis_gate::{Answer, Decision, Proposal};
 use portcullis_gate_core::{Call, Digest};
@@ -241,8 +244,8 @@ fn a_limit_counts_the_same_after_its_old_charges_are_pruned() {
     assert_eq!(last, ["deny", "allow"]);
 }
 
-#[test]
-fn a_gate_goes_on_deciding_during_an_archive() {
+/// Enough denials, ten days ago, to take several transactions to delete.
+fn with_denials() -> Bank {
     let bank = Bank::on_any_store();
     let refuse = || bank.gate.refuse(Call::tool("x", json!({})), "refused");
     std::thread::scope(|threads| {
@@ -251,12 +254,58 @@ fn a_gate_goes_on_deciding_during_an_archive() {
         }
     });
     bank.pass(240 * HOUR);
+    bank.pay(1, "today");
+    bank
+}
+
+#[test]
+fn an_archive_that_is_killed_at_any_moment_loses_nothing() {
+    let bank = with_denials();
+    for attempt in 0.. {
+        let file = format!("old-{attempt}.jsonl");
+        let mut command =
+            bank.sandbox
+                .command(&["log", "archive", "--older-than", "1d", "--out", &file]);
+        let mut archiver = command.stdout(Stdio::null()).spawn().unwrap();
+        sleep(Duration::from_millis(100).mul_f64(1.6_f64.powi(attempt)));
+        archiver.kill().unwrap();
+        archiver.wait().unwrap();
+        let rest = bank.audited("");
+        if rest["archived"] != 0 {
+            let (_, joined) = bank.verify(&format!("--archive {file}"));
+            assert_eq!(joined["archives"][0]["denied"], 32 * 80);
+            return;
+        }
+        assert_eq!(rest["denied"], 32 * 80);
+    }
+}
+
+#[test]
+fn a_call_that_stays_keeps_its_outcome() {
+    let bank = Bank::on_any_store();
+    bank.pay(500, "rent");
+    bank.answer_all(Answer::Approve);
+    let released = bank.pay(500, "rent");
+    bank.pay(1, "");
+    bank.pass(240 * HOUR);
+    bank.pay(1, "");
+    // A hold that is in play stays, with each of its steps.
+    let keep = "UPDATE holds SET state = 'denied', expires_at = 9000000000000";
+    bank.database().execute(keep).unwrap();
+    bank.archive("1d", "old.jsonl");
+    let shown = bank.run(&format!("log show {released} --json")).ok();
+    assert_eq!(shown.json_lines()[0]["outcome"], "ok");
+}
+
+#[test]
+fn a_gate_goes_on_deciding_during_an_archive() {
+    let bank = with_denials();
     let done = AtomicBool::new(false);
     std::thread::scope(|threads| {
         threads.spawn(|| {
             while !done.load(Ordering::SeqCst) {
                 bank.pay(0, "meanwhile");
-                std::thread::sleep(std::time::Duration::from_millis(10));
+                sleep(Duration::from_millis(10));
             }
         });
         let ran = bank.run("log archive --older-than 1d --out old.jsonl");

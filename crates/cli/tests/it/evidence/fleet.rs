@@ -176,7 +176,7 @@ fn one_gate_archives_every_log() {
     let fleet = Fleet::new();
     let Fleet { bank, east, .. } = &fleet;
     assert!(matches!(pay(east, 300), Decision::Hold(_)));
-    bank.pass(142 * HOUR);
+    bank.pass(143 * HOUR);
     bank.answer_all(Answer::Approve);
     assert!(matches!(pay(&fleet.west, 300), Decision::Allow(_)));
     fleet.pay_together(400);
@@ -190,9 +190,11 @@ fn one_gate_archives_every_log() {
     let (code, joined) = bank.verify("--archive old.jsonl");
     assert_eq!(code, Some(0), "{joined}");
 
-    bank.pass(HOUR / 2);
     fleet.pay_together(101);
-    bank.archive("0s", "more.jsonl");
+    for gate in ["east", "west"] {
+        bank.run(&format!("--home {gate} log checkpoint")).ok();
+    }
+    bank.archive("2100-01-01", "more.jsonl");
     bank.audited("");
     assert_eq!(bank.verify("--archive old.jsonl more.jsonl").0, Some(0));
 }
