@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use portcullis_actions::not_understood;
 use portcullis_capability::Chain;
 use portcullis_gate_core::hold::{Ground, GroundKind};
 use portcullis_gate_core::{
@@ -160,11 +161,12 @@ fn describe(action: &Action) -> String {
     let object = ["command", "url", "path"]
         .iter()
         .find_map(|field| action.arguments.get(field)?.as_str());
-    format!(
-        "{} {}",
-        action.kind.name(),
-        text::clip(object.unwrap_or("of something unknown"), 300)
-    )
+    let kind = action.kind.name();
+    match (object, not_understood(action)) {
+        (Some(object), _) => format!("{kind} {}", text::clip(object, 300)),
+        (None, Some(why)) => format!("{kind} not understood: {why}"),
+        (None, None) => kind.into(),
+    }
 }
 
 fn reason(rule: &Rule, truth: Truth, subject: Subject<'_>, world: World<'_>) -> String {

@@ -293,6 +293,7 @@ fn a_link_is_found_at_the_end_of_any_long_run() {
         );
         assert!(spoken(&text.into()).contains("eviltest"));
     }
+    assert!(Mention::Link.find(&"/".repeat(1 << 20)).is_empty());
 }
 
 #[test]

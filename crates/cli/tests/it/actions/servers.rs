@@ -112,6 +112,14 @@ fn passwords_cannot_be_read_from_statistics_or_raw_storage() {
 }
 
 #[test]
+fn a_denial_says_why_a_query_is_not_understood() {
+    let answers = Project::new().check(DATABASE, [super::parse_call("? SELEC 1")]);
+    assert_eq!(answers[0]["decision"], "deny");
+    let reason = answers[0]["reason"].as_str().unwrap();
+    assert!(reason.contains("cannot be parsed"), "{reason}");
+}
+
+#[test]
 fn literals_comments_and_function_names_are_not_statements() {
     Project::new().expect(
         DATABASE,
