@@ -8,6 +8,8 @@ use crate::Decimal;
 
 /// The deepest nesting of lists and objects that [`parse`] accepts.
 pub const MAX_DEPTH: usize = 100;
+/// The most values that [`parse`] accepts. A short one takes thirty times its text in memory.
+pub const MAX_VALUES: usize = 2_000_000;
 
 /// Why a text was refused. The messages quote none of it, so they may go into a receipt.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
@@ -29,6 +31,9 @@ pub enum JsonError {
     /// It nests deeper than [`MAX_DEPTH`].
     #[error("JSON nested more than {MAX_DEPTH} levels deep")]
     TooDeep,
+    /// It has more than [`MAX_VALUES`].
+    #[error("JSON with more than {MAX_VALUES} values")]
+    TooManyValues,
     /// A number has too many digits, or too large an exponent.
     #[error("the number before byte {offset} is too long or its exponent too large")]
     NumberTooLarge {
@@ -50,39 +55,56 @@ impl From<JiterError> for JsonError {
 pub fn parse(bytes: &[u8]) -> Result<Value, JsonError> {
     let mut tokens = Jiter::new(bytes);
     let first = tokens.peek()?;
-    let value = read_value(&mut tokens, first, MAX_DEPTH)?;
+    let value = read_value(&mut tokens, first, MAX_DEPTH, &mut 0)?;
     tokens.finish()?;
     Ok(value)
 }
 
-fn read_value(tokens: &mut Jiter<'_>, next: Peek, depth_left: usize) -> Result<Value, JsonError> {
+fn read_value(
+    tokens: &mut Jiter<'_>,
+    next: Peek,
+    depth_left: usize,
+    count: &mut usize,
+) -> Result<Value, JsonError> {
+    *count += 1;
+    if *count > MAX_VALUES {
+        return Err(JsonError::TooManyValues);
+    }
     let deeper = || depth_left.checked_sub(1).ok_or(JsonError::TooDeep);
     Ok(match next {
         Peek::Null => tokens.known_null().map(|()| Value::Null)?,
         Peek::True | Peek::False => tokens.known_bool(next)?.into(),
         Peek::String => tokens.known_str()?.into(),
-        Peek::Array => read_list(tokens, deeper()?)?.into(),
-        Peek::Object => read_object(tokens, deeper()?)?.into(),
+        Peek::Array => read_list(tokens, deeper()?, count)?.into(),
+        Peek::Object => read_object(tokens, deeper()?, count)?.into(),
         _ => read_number(tokens)?,
     })
 }
 
-fn read_list(tokens: &mut Jiter<'_>, depth_left: usize) -> Result<Vec<Value>, JsonError> {
+fn read_list(
+    tokens: &mut Jiter<'_>,
+    depth_left: usize,
+    count: &mut usize,
+) -> Result<Vec<Value>, JsonError> {
     let mut items = Vec::new();
     let mut next = tokens.known_array()?;
     while let Some(item) = next {
-        items.push(read_value(tokens, item, depth_left)?);
+        items.push(read_value(tokens, item, depth_left, count)?);
         next = tokens.array_step()?;
     }
     Ok(items)
 }
 
-fn read_object(tokens: &mut Jiter<'_>, depth_left: usize) -> Result<Map<String, Value>, JsonError> {
+fn read_object(
+    tokens: &mut Jiter<'_>,
+    depth_left: usize,
+    count: &mut usize,
+) -> Result<Map<String, Value>, JsonError> {
     let mut members = Map::new();
     let mut next = tokens.known_object()?.map(str::to_owned);
     while let Some(key) = next {
         let first = tokens.peek()?;
-        let value = read_value(tokens, first, depth_left)?;
+        let value = read_value(tokens, first, depth_left, count)?;
         match members.entry(key) {
             Entry::Vacant(slot) => slot.insert(value),
             Entry::Occupied(_) => {

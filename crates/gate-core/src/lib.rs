@@ -53,7 +53,7 @@ pub use decide::{RuleSet, Ruling, winning};
 pub use decimal::{BadDecimal, Decimal};
 pub use digest::Digest;
 pub use limit::{Limit, Partition, Total};
-pub use load::{Include, LoadError, Problem};
+pub use load::{Include, LoadError, MAX_POLICY_BYTES, Problem};
 pub use names::Names;
 pub use paths::PathFacts;
 pub use policy::{Case, Claim, Policy, PolicySource, Requirements};

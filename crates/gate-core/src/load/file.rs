@@ -51,8 +51,8 @@ impl<'a> File<'a> {
             line_starts: [first].into_iter().chain(later).collect(),
             root: Spanned::new(first..first, DeValue::Table(DeTable::new())),
         };
-        if text.len() > super::MAX_BYTES {
-            let most = super::MAX_BYTES >> 20;
+        if text.len() > super::MAX_POLICY_BYTES {
+            let most = super::MAX_POLICY_BYTES >> 20;
             file.root()
                 .reject(format!("the policy is larger than {most} MiB"));
             return file;

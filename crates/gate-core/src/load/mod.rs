@@ -28,7 +28,7 @@ use crate::signing::PublicKey;
 use crate::{Claim, Policy, PolicySource, Requirements, RuleSet};
 
 /// The largest file of a policy.
-const MAX_BYTES: usize = 16 << 20;
+pub const MAX_POLICY_BYTES: usize = 16 << 20;
 const MAX_INCLUDES: usize = 64;
 const MAX_INCLUDE_DEPTH: usize = 8;
 

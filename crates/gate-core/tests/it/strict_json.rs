@@ -1,4 +1,4 @@
-use portcullis_gate_core::json::{self, JsonError, MAX_DEPTH};
+use portcullis_gate_core::json::{self, JsonError, MAX_DEPTH, MAX_VALUES};
 
 fn canonical(text: &str) -> Result<String, JsonError> {
     json::parse(text.as_bytes()).map(|value| json::canonical(&value))
@@ -27,6 +27,13 @@ fn digits_stay_as_they_were_sent() {
         canonical(r#"{ "b": 1E3, "a": "\u00e9\/" }"#).unwrap(),
         r#"{"a":"é/","b":1e+3}"#
     );
+}
+
+#[test]
+fn a_text_of_many_short_values_is_refused_before_it_takes_gigabytes() {
+    let list = |items: usize| json::parse(format!("[{}0]", "\"\",".repeat(items - 1)).as_bytes());
+    assert!(list(MAX_VALUES - 1).is_ok());
+    assert_eq!(list(MAX_VALUES).err(), Some(JsonError::TooManyValues));
 }
 
 #[test]

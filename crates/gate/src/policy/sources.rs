@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use portcullis_gate_core::MAX_POLICY_BYTES;
+
 /// The built-in policies, by name.
 pub const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
 
@@ -14,8 +16,6 @@ pub(super) const SHIPPED_PREFIX: &str = "shipped:";
 /// A file counts as written once it has been left alone this long. That is also longer than a tick
 /// of the file system's clock, so any later change shows in the file's stamp.
 pub(super) const SETTLE: Duration = Duration::from_millis(120);
-
-const MAX_BYTES: u64 = 64 << 20;
 
 /// The name that a policy's totals are kept under. Links are not followed, as they may be swapped.
 pub(super) fn locate(path: &Path) -> PathBuf {
@@ -78,9 +78,10 @@ impl Sources {
             .push((path.into(), metadata.as_ref().ok().map(Stamp::from)));
         match metadata? {
             metadata if !metadata.is_file() => Err(io::Error::other("it is not a regular file")),
-            metadata if metadata.len() > MAX_BYTES => {
-                Err(io::Error::other("it is larger than 64 MiB"))
-            }
+            metadata if metadata.len() > MAX_POLICY_BYTES as u64 => Err(io::Error::other(format!(
+                "it is larger than {} MiB",
+                MAX_POLICY_BYTES >> 20
+            ))),
             _ => fs::read_to_string(path),
         }
     }

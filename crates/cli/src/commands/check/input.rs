@@ -83,6 +83,7 @@ impl Calls {
             JsonError::Malformed { .. } => format!("{error}; {expected}"),
             JsonError::DuplicateKey { .. }
             | JsonError::TooDeep
+            | JsonError::TooManyValues
             | JsonError::NumberTooLarge { .. } => error.to_string(),
         });
         let Value::Object(mut members) = parsed? else {
