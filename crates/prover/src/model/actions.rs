@@ -324,14 +324,14 @@ fn bind(shapes: &mut Shapes, shape: Shape, fields: &[(&str, Field)]) -> Shape {
                 Some((_, Field::Flag(Some(true)))) => scalar(shapes, inner, Kind::True),
                 Some((_, Field::Flag(Some(false)))) => scalar(shapes, inner, Kind::False),
                 Some((_, Field::Flag(None))) => {
-                    let is_folder = shapes.opaque("whether a path is a folder".to_owned());
+                    let is_set = shapes.opaque(format!("whether the disk makes a path `{name}`"));
                     let (set, clear) = (
                         scalar(shapes, inner, Kind::True),
                         scalar(shapes, inner, Kind::False),
                     );
                     let options = [
-                        shapes.all([is_folder, set]),
-                        shapes.all([!is_folder, clear]),
+                        shapes.all([is_set, set]),
+                        shapes.all([!is_set, clear]),
                         shapes.all([set, clear]),
                     ];
                     shapes.any(options)

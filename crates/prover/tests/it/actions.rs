@@ -79,7 +79,9 @@ fn dropping_a_declaration_or_an_action_rule_is_looser() {
         "read"
     );
     let findings = diff(FILES, &FILES.replace(", '**/*.pem'", ""), None);
-    assert_eq!(arguments(&findings[0]), json!({ "path": "/.pem" }));
+    // The old rule also stopped other spellings, so any of them shows the difference.
+    let shown = arguments(&findings[0]).to_string().to_lowercase();
+    assert_eq!(shown, r#"{"path":"/.pem"}"#);
     assert_eq!(diff(FILES, FILES, None)[0].status, Proven);
 }
 
