@@ -53,16 +53,15 @@ def answerDecision (brief : Brief) (totals : Json) : Json :=
     grounds: $(sorted (grounds.eraseDups.map (toJson · |>.compress))),
     labels: $(sorted (if effect = .deny then [] else brief.labels.eraseDups)) }
 
-/-- What becomes of each call in turn. -/
-def answerSequence (attempts : List Attempt) (ledger : Ledger := []) : List Json :=
-  match attempts with
+/-- What becomes of each call in turn, after the values that its session is given just before. -/
+def answerSequence (history : History) : List (Memory × Attempt) → List Json
   | [] => []
-  | attempt :: rest =>
-    let next := ledger.step attempt
+  | (given, attempt) :: rest =>
+    let history := history.run (given.values.map fun it => .gives attempt.brief.bearer it.1 it.2)
     json% {
-      effect: $(attempt.brief.decide (ledger.used attempt.now)),
-      ran: $(next.length != ledger.length)
-    } :: answerSequence rest next
+      effect: $((history.recall attempt).brief.decide (history.ledger.used attempt.now)),
+      ran: $(history.releases attempt)
+    } :: answerSequence (history.step (.call attempt)) rest
 
 /-- What each event in turn does to one hold. -/
 def answerHold (hold : Hold) : List (Millis × HoldEvent) → List Json
@@ -110,7 +109,8 @@ def answer (dictionary : Dictionary) (setting cases : Json) : Read (List Json) :
   | "decisions" =>
     each fun case => return answerDecision (← readBrief case) (← get case "used")
   | "sequence" =>
-    answerSequence <$> each fun case => return ⟨← readBrief case, ← get case "sequel"⟩
+    answerSequence {} <$> each fun case =>
+      return (← get case "given", ⟨← readBrief case, ← get case "sequel"⟩)
   | "hold" =>
     let hold := Hold.new (← get setting "requester") (← get setting "grounds")
       (← get setting "expiresAt")

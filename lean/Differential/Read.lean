@@ -1,5 +1,5 @@
 import Lean.Data.Json
-import Portcullis.Model.Ledger
+import Portcullis.Model.Session
 
 /-! Reads values, calls and what Rust's parsers said of each text in the generated cases. -/
 

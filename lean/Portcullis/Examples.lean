@@ -2,6 +2,7 @@ import Portcullis.Proofs.Chains
 import Portcullis.Proofs.Holds
 import Portcullis.Proofs.Logs
 import Portcullis.Proofs.Provenance
+import Portcullis.Proofs.Sessions
 
 /-! Each numbered theorem, applied to a case that meets its hypotheses. The examples are named so
 that the audit of axioms sees them. -/
@@ -265,5 +266,24 @@ def labelled : Brief := { honest with policy := some { rules := [labelling] }, c
 
 theorem unknown_rule_labels : ["paid"] ⊆ labelled.labels :=
   every_label_is_added (rule := labelling) rfl (.head _) (.head _) (by decide +kernel)
+
+def reading : Attempt :=
+  { brief := { labelled with
+    policy := some { rules := [{ domestic with addsLabels := ["paid"] }] } } }
+
+def newSession : Bearer := { agent := "local", session := "new" }
+
+theorem new_name_keeps_the_label :
+    "paid" ∈ ((History.run {} [.call reading]).memory newSession).labels :=
+  History.release_labels_the_session (by decide +kernel) (by decide +kernel) (by decide +kernel)
+
+theorem label_stays (events : List SessionEvent) :
+    "paid" ∈ (((History.run {} [.call reading]).run events).memory newSession).labels :=
+  History.labels_only_grow new_name_keeps_the_label
+
+def toldOfPayee : List SessionEvent := [.call reading, .gives newSession "user" "GB29"]
+
+theorem payee_was_given : .gives newSession "user" "GB29" ∈ toldOfPayee :=
+  History.trust_needs_a_source (by decide +kernel)
 
 end Portcullis.Examples

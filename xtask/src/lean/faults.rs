@@ -72,9 +72,24 @@ const FAULTS: &[Fault] = &[
         right: "time <= ?",
         wrong: "time < ?",
     },
+    Fault {
+        name: "a session trusts what any source gave",
+        file: "gate-core/src/provenance/memory.rs",
+        right: "self.values.get(source).is_some_and(",
+        wrong: "self.values.values().any(",
+    },
+    Fault {
+        name: "naming a session sheds a label",
+        file: "store/src/sessions.rs",
+        right: "session IN (?4, '')",
+        wrong: "session IN (?4)",
+    },
 ];
 
-pub fn check(sh: &Shell, model: &Path, seed: &str) -> Result<()> {
+/// Plants each fault that has `part` in its name.
+pub fn check(sh: &Shell, model: &Path, seed: &str, part: &str) -> Result<()> {
+    let faults: Vec<_> = FAULTS.iter().filter(|it| it.name.contains(part)).collect();
+    ensure!(!faults.is_empty(), "no fault has \"{part}\" in its name");
     let copy = sh.current_dir().join("target/faults");
     sh.create_dir(&copy)?;
     for name in WORKSPACE {
@@ -84,7 +99,7 @@ pub fn check(sh: &Shell, model: &Path, seed: &str) -> Result<()> {
 
     let _inside = sh.push_dir(&copy);
     let _target = sh.push_env("CARGO_TARGET_DIR", copy.join("target"));
-    for fault in FAULTS {
+    for fault in faults {
         let Fault { name, right, .. } = fault;
         let file = Path::new("crates").join(fault.file);
         let source = sh.read_file(&file)?;

@@ -28,9 +28,9 @@ pub struct Options {
     /// Seed of the generated cases
     #[arg(long, default_value_t)]
     seed: u64,
-    /// Also plant faults in a copy of the Rust, and check that each is caught
-    #[arg(long)]
-    faults: bool,
+    /// Also plant faults in a copy of the Rust, and check that each is caught [default: all]
+    #[arg(long, value_name = "PART_OF_NAME", num_args = 0..=1, default_missing_value = "")]
+    faults: Option<String>,
 }
 
 pub fn run(sh: &Shell, options: &Options) -> Result<()> {
@@ -48,8 +48,8 @@ pub fn run(sh: &Shell, options: &Options) -> Result<()> {
     let model = sh.current_dir().join("lean/.lake/build/bin/model");
     let seed = options.seed.to_string();
     cmd!(sh, "cargo run {DIFFERENTIAL...} -- {model} {seed}").run()?;
-    if options.faults {
-        faults::check(sh, &model, &seed)?;
+    if let Some(part) = &options.faults {
+        faults::check(sh, &model, &seed, part)?;
     }
     Ok(())
 }

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use crate::dice::Dice;
 use crate::values::{self, ARGUMENTS, Sort};
 
+pub const AGENTS: &[&str] = &["local", "local", "bot-1"];
+
 pub fn call(dice: &Dice) -> Call {
     let arguments = arguments(dice);
     let call = match dice.between(1, 10) {
@@ -14,7 +16,7 @@ pub fn call(dice: &Dice) -> Call {
         _ => Call::tool(dice.pick(&["pay", "pay", "post"]), arguments),
     };
     Call {
-        agent: dice.pick(&["local", "local", "bot-1"]).into(),
+        agent: dice.pick(AGENTS).into(),
         server: dice
             .pick(&[None, Some("bank"), Some("mail")])
             .map(Into::into),

@@ -1,4 +1,4 @@
-//! Sequences of calls, against a real `Gate` and the running totals in its store.
+//! Sequences of calls, against a real `Gate` and the totals and sessions in its store.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -6,21 +6,35 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use anyhow::Result;
 use portcullis_gate::{
     Answer, Clock, DEFAULT_HOLD_LIFETIME, Decision, Desk, Gate, GateOptions, Held, Home,
-    PolicyFile, Presented, Proposal, Signer,
+    PolicyFile, Presented, Proposal, Signer, Speaker,
 };
 use portcullis_gate_core::hold::HoldState;
-use portcullis_gate_core::{Digest, Millis};
+use portcullis_gate_core::provenance::Source;
+use portcullis_gate_core::{Call, Digest, Memory, Millis};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::chains::{self, Period};
 use crate::dice::Dice;
 use crate::model::Batch;
-use crate::{calls, policies};
+use crate::{calls, memories, policies};
 
 const CALLS_FOR_EACH_POLICY: usize = 25;
 
-pub const OUTCOMES: &[&str] = &["allow", "hold", "deny", "approved", "delegated", "a limit"];
+pub const OUTCOMES: &[&str] = &[
+    "allow",
+    "hold",
+    "deny",
+    "approved",
+    "delegated",
+    "a limit",
+    LABELLED,
+    TRUSTED,
+];
+
+/// The reasons of the two rules that depend on the session.
+const LABELLED: &str = "labelled";
+const TRUSTED: &str = "trusted";
 
 /// One home for every sequence, with a clock that moves only when told to.
 pub struct Bench {
@@ -52,9 +66,9 @@ impl Bench {
     }
 
     pub fn batch(&self, dice: &Dice) -> Result<Batch> {
-        // Earlier holds lapse, and a policy with a new name has new totals.
-        let start = self.advance(DEFAULT_HOLD_LIFETIME);
+        let start = self.start_afresh()?;
         let written = policy(dice);
+        let sources = policies::load(&written)?.provenance.sources;
         let policy = PolicyFile::fixed(&start.to_string(), None, &policies::toml(&written));
         let gate = Gate::open(Home::at(self.folder.path())?, policy, self.options.clone())?;
         let period = Period {
@@ -82,9 +96,11 @@ impl Bench {
             }
             let (call, links) = (dice.pick(&repertoire), chain.depth(dice));
             let may_delegate = dice.percent(50);
+            let capability = capabilities.iter().take(links).next_back();
+            let given = prompt(dice, &gate, &call, capability, &sources);
             let propose = || {
                 gate.decide(Proposal {
-                    capability: capabilities.iter().take(links).next_back().cloned(),
+                    capability: capability.cloned(),
                     may_delegate,
                     ..Proposal::new(call.clone())
                 })
@@ -111,6 +127,7 @@ impl Bench {
                     "now": now,
                     "revoked": revoked,
                     "sequel": sequel,
+                    "given": given,
                 }),
                 json!({ "effect": decision.effect(), "ran": ran }),
             );
@@ -122,8 +139,26 @@ impl Bench {
             if cited.is_some_and(|id| id.starts_with("limit")) {
                 batch.saw("a limit");
             }
+            batch.saw(
+                decision
+                    .notice()
+                    .reason
+                    .split(';')
+                    .next()
+                    .unwrap_or_default(),
+            );
         }
         Ok(batch)
+    }
+
+    /// Earlier holds and trusted values lapse, and labels are cleared. A policy that is named after
+    /// the new time has new totals.
+    fn start_afresh(&self) -> Result<Millis> {
+        let signer = &self.desk.signer(None)?;
+        for agent in calls::AGENTS {
+            self.desk.clear_labels(agent, None, signer)?;
+        }
+        Ok(self.advance(DEFAULT_HOLD_LIFETIME.max(Source::DEFAULT_LIFETIME)))
     }
 
     fn advance(&self, by: Millis) -> Millis {
@@ -139,7 +174,35 @@ impl Bench {
     }
 }
 
-/// One with limits, and a hold that can be delegated.
+/// Sometimes has the user type the call's note, and gives what the sources took from that.
+fn prompt(
+    dice: &Dice,
+    gate: &Gate,
+    call: &Call,
+    capability: Option<&Presented>,
+    sources: &[Source],
+) -> Memory {
+    let speaker = Speaker {
+        agent: &call.agent,
+        session: call.session.as_deref(),
+        capability,
+    };
+    let note = call.arguments.get("note").and_then(Value::as_str);
+    let mut given = Memory::default();
+    // The gate takes no prompt under a capability that does not verify.
+    if let Some(note) = note.filter(|_| dice.percent(25))
+        && gate.note_prompt(speaker, note).is_ok()
+    {
+        for source in sources {
+            given
+                .values
+                .insert(source.id.clone(), source.in_prompt(note));
+        }
+    }
+    given
+}
+
+/// One with limits, a hold that can be delegated, and rules that depend on the session.
 fn policy(dice: &Dice) -> Value {
     let mut rules = dice.several(0, 3, || policies::rule(dice));
     rules.extend(policies::fallbacks());
@@ -147,6 +210,21 @@ fn policy(dice: &Dice) -> Value {
         ("tool", "post".into()),
         ("effect", "hold".into()),
     ]));
+    rules.push(policies::entry([
+        ("tool", "p*".into()),
+        ("effect", "allow".into()),
+        ("priority", 1.into()),
+        ("args", json!({ "note": { "from": "user" } })),
+        ("reason", TRUSTED.into()),
+    ]));
+    rules.push(policies::entry([
+        ("tool", "pay".into()),
+        ("effect", "hold".into()),
+        ("priority", 1.into()),
+        ("has_label", memories::LABELS.into()),
+        ("reason", LABELLED.into()),
+    ]));
     let limits = dice.several(1, 2, || policies::limit(dice));
-    policies::for_the_gate(dice, policies::policy(dice, rules, limits))
+    let policy = memories::labelling(dice, policies::policy(dice, rules, limits), 30);
+    policies::for_the_gate(dice, policy)
 }
