@@ -1,6 +1,7 @@
 //! The gate and its log, as the merge gate uses them.
 
 use portcullis_gate::{Desk, Gate, GateOptions, Home, PolicyFile};
+use portcullis_gate_core::Digest;
 use portcullis_receipt::event::Decision;
 use portcullis_receipt::{Event, Receipt};
 
@@ -23,9 +24,14 @@ pub(crate) fn open_for_records(home: &Home) -> Result<Gate> {
     open(home, crate::settings::built_in_policy())
 }
 
-pub(crate) fn decision(home: &Home, seq: u64) -> Result<Decision> {
+/// With the `id` that the gate gave for it, nobody who can write to the store can change the answer.
+pub(crate) fn decision(home: &Home, seq: u64, id: Option<Digest>) -> Result<Decision> {
     let receipt = Desk::open(home.clone())?.store().receipt(seq);
-    match receipt.map_err(MergeError::store)?.as_ref().map(event) {
+    let receipt = receipt.map_err(MergeError::store)?;
+    if id.is_some() && receipt.as_ref().map(Receipt::id) != id {
+        return Err(MergeError::Store(format!("receipt {seq} has been changed")));
+    }
+    match receipt.as_ref().map(event) {
         Some(Ok(Event::Decision(decision))) => Ok(*decision),
         _ => Err(MergeError::Store(format!("receipt {seq} is no decision"))),
     }

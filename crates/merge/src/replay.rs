@@ -45,7 +45,7 @@ pub fn replay(home: &Home, id: Option<&str>) -> Result<Replay> {
     for cited in passes.chain(review.diff).chain(review.reviewer) {
         documents.get(cited)?;
     }
-    let decision = review.decision.map(|seq| ledger::decision(home, seq));
+    let decision = review.decision.map(|seq| ledger::decision(home, seq, None));
     let assessment = Assessment::of(&material, &documents);
     let (status, reasons) = assessment.conclude(decision.transpose()?.as_ref());
     Ok(Replay {

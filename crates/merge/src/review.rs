@@ -83,8 +83,9 @@ pub fn review(home: &Home, request: &Request, on_hold: &mut dyn FnMut(&str)) -> 
         Some(gate) => gate,
         None => ledger::open_for_records(home)?,
     };
-    let cited = progress.notice.receipt.map(|cited| cited.seq);
-    let decision = cited.map(|seq| ledger::decision(home, seq)).transpose()?;
+    let cited = progress.notice.receipt;
+    let decision = cited.map(|it| ledger::decision(home, it.seq, Some(it.id)));
+    let decision = decision.transpose()?;
     let assessment = Assessment::of(&progress.material, &progress.documents);
     let (status, reasons) = assessment.conclude(decision.as_ref());
     let review = progress.account(status, &reasons);
