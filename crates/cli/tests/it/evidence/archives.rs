@@ -35,7 +35,7 @@ impl Bank {
 /// Ten days ago: calls of every kind, a rotation, a revocation and a hold that is still open.
 /// Today: one more call.
 fn with_a_past() -> Bank {
-    let bank = Bank::on_any_store();
+    let bank = Bank::new();
     bank.pay(20, "lunch");
     bank.save("early.txt", "log checkpoint");
     bank.pay(500, "rent");
@@ -197,7 +197,7 @@ fn deleted_receipts_do_not_pass_for_archived_ones() {
 
 #[test]
 fn a_call_that_is_still_running_keeps_its_receipt() {
-    let bank = Bank::on_any_store();
+    let bank = Bank::new();
     let call = || Proposal::new(Call::tool("pay", json!({ "amount": 1 })));
     let reported = |key: &str| Proposal {
         outcome_key: Some(key.into()),
@@ -221,7 +221,7 @@ fn a_call_that_is_still_running_keeps_its_receipt() {
 
 #[test]
 fn a_limit_counts_the_same_after_its_old_charges_are_pruned() {
-    let bank = Bank::on_any_store();
+    let bank = Bank::new();
     for hours in [1, 1, 226, 1, 1, 1, 1, 1, 1, 1, 1, 1] {
         bank.pay(100, "");
         bank.pass(hours * HOUR);
@@ -246,7 +246,7 @@ fn a_limit_counts_the_same_after_its_old_charges_are_pruned() {
 
 /// Enough denials, ten days ago, to take several transactions to delete.
 fn with_denials() -> Bank {
-    let bank = Bank::on_any_store();
+    let bank = Bank::new();
     let refuse = || bank.gate.refuse(Call::tool("x", json!({})), "refused");
     std::thread::scope(|threads| {
         for _ in 0..32 {
@@ -282,7 +282,7 @@ fn an_archive_that_is_killed_at_any_moment_loses_nothing() {
 
 #[test]
 fn a_call_that_stays_keeps_its_outcome() {
-    let bank = Bank::on_any_store();
+    let bank = Bank::new();
     bank.pay(500, "rent");
     bank.answer_all(Answer::Approve);
     let released = bank.pay(500, "rent");

@@ -23,7 +23,7 @@ impl Fleet {
     /// Six days ago a hold was opened at `east`, approved at the bank and used at `west`, and
     /// `east` recorded its outcome.
     fn new() -> Self {
-        let bank = Bank::on_any_store();
+        let bank = Bank::new();
         bank.pass(96 * HOUR);
         let east = join(&bank, &bank.gate, "east", 10_000);
         let west = join(&bank, &east, "west", 20_000);
