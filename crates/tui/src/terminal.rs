@@ -68,7 +68,11 @@ fn show(
         Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?,
         sender.clone(),
     );
-    thread::spawn(move || signals.forever().try_for_each(|_| ender.send(Message::End)));
+    thread::spawn(move || {
+        signals
+            .forever()
+            .try_for_each(|_| ender.send(Message::End).ok())
+    });
     let previous_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         // The Shadow tab says so, and the console carries on.

@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
-use portcullis_gate_core::{Call, Effect, PathFacts, Policy, json};
+use portcullis_gate_core::{Call, Digest, Effect, PathFacts, Policy, json};
 use portcullis_schema::Catalogue;
 use serde_json::{Value, json};
 
-use super::{Traffic, draft};
+use super::{Traffic, Unliftable, draft, lift};
 use crate::Brief;
 
 fn decide(tools: &Value, name: &str) -> (Effect, String) {
@@ -186,4 +186,25 @@ fn too_many_different_values_are_refused() {
     let mut learn = |id| traffic.learn(&call(json!({ "id": id })), PathFacts::NONE);
     assert!((0..50_000).all(|id| learn(id % 10).is_ok()));
     assert!((0..50_000).any(|id| learn(id).is_err()));
+}
+
+#[test]
+fn no_rule_is_proposed_against_a_capability_or_a_required_proof() {
+    let text = "version = 1\nrule = [{ id = 'ask', effect = 'hold', tool = '*' }]\n";
+    let (call, policy) = (call(json!({})), Policy::parse(text).unwrap());
+    let brief = Brief::new(&call, &policy);
+    let mut grounds = brief.assess().verdict.grounds;
+    assert_eq!(lift(&brief, &policy, &grounds).unwrap().len(), 1);
+
+    let claim = "claim = [{ id = 'c', tool = 'other', at_least = 'hold' }]";
+    let proven = Policy::parse(&format!("{text}require.proof = true\n{claim}")).unwrap();
+    assert_eq!(
+        lift(&brief, &proven, &grounds).err(),
+        Some(Unliftable::Proof)
+    );
+    grounds[0].link = Some(Digest::default());
+    assert_eq!(
+        lift(&brief, &policy, &grounds).err(),
+        Some(Unliftable::Link)
+    );
 }

@@ -37,8 +37,11 @@ pub(crate) fn proposal(proposal: Option<&Result<Box<Proposal>, String>>) -> Shee
     }
     sheet.heading("What else it lets through");
     let besides = match proposal.loose.as_slice() {
-        [] => "The same again, any number of times and in any session.".into(),
-        loose => format!("The same again, with other text in: {}.", loose.join(", ")),
+        [] => "Any call that meets these tests, however often and in any session.".into(),
+        loose => format!(
+            "Any call that meets these tests, however often, whatever it says in: {}.",
+            loose.join(", ")
+        ),
     };
     sheet.line("  ", [(besides.as_str(), WARY)]);
     sheet.heading("The prover's account");

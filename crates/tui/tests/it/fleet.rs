@@ -147,8 +147,6 @@ fn the_console_outlasts_its_database() {
     screen
         .wait_until(|text| !text.contains("OUT OF DATE"))
         .wait_for("look-before on bank");
-    while look(&rig.gate, "look-after").effect() != Effect::Allow {
-        std::thread::sleep(std::time::Duration::from_millis(100));
-    }
+    screen.wait_until(|_| look(&rig.gate, "look-after").effect() == Effect::Allow);
     screen.wait_for("look-after on bank").wait_for("Shadow (2)");
 }

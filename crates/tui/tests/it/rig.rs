@@ -93,7 +93,7 @@ impl Rig {
         })
     }
 
-    fn with(url: Option<&str>, policy: impl FnOnce(PathBuf) -> PolicyFile) -> Self {
+    pub fn with(url: Option<&str>, policy: impl FnOnce(PathBuf) -> PolicyFile) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let time = Arc::new(AtomicI64::new(1_800_000_000_000));
         let read = Arc::clone(&time);

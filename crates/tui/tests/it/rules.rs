@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use portcullis_gate::PolicyFile;
 use portcullis_gate_core::Effect;
 use serde_json::json;
 
@@ -125,6 +126,12 @@ fn it_says_when_no_rule_can_help() {
         console(&rig, "proven").press("r").shows(cause).press("\n");
         assert_eq!(text(&rig), policy);
     }
+
+    let rig = Rig::with(None, |_| PolicyFile::open("shipped:fetch"));
+    held(rig.call("a", "fetch", json!({ "url": "https://example.com/" })));
+    console(&rig, "proven")
+        .press("r")
+        .shows("shipped:fetch has no file");
 
     let rig = Rig::new();
     held(rig.pay(900));

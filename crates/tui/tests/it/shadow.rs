@@ -60,7 +60,7 @@ fn no_shadow_affects_a_decision() {
     let enforced = PolicyFile::open(rig.path("policy.toml")).current();
     assert_eq!(
         rig.desk.store().policy_paths().unwrap(),
-        [enforced.name.clone()]
+        [enforced.name.as_str()]
     );
 }
 

@@ -1,4 +1,4 @@
-use portcullis_gate::{Answer, Decision, Definition, Proposal};
+use portcullis_gate::{Answer, Decision, Definition, Presented, Proposal};
 use portcullis_gate_core::Call;
 use portcullis_schema::Tool;
 use serde_json::json;
@@ -217,4 +217,22 @@ fn calls_are_chosen_and_an_agents_text_is_escaped() {
         "{}",
         ran.stderr
     );
+}
+
+#[test]
+fn a_capability_narrows_the_candidate_too() {
+    let bench = Bench::new(&payments(100, ""));
+    bench.sandbox.write("rules.toml", payments(300, ""));
+    let mint = "cap mint --policy rules.toml --agent payer --ttl 2h --out payer.cap";
+    bench.sandbox.run(&mint.split(' ').collect::<Vec<_>>()).ok();
+    bench.advance(49 * HOUR);
+    for amount in [200, 400] {
+        drop(bench.gate.decide(Proposal {
+            capability: Some(Presented::from_file(&bench.sandbox.path("payer.cap"))),
+            ..Proposal::new(Call::tool("pay", json!({ "amount": amount })))
+        }));
+    }
+    let replayed = bench.replay(&payments(500, ""), &[]);
+    assert_eq!(replayed.amounts(), ["200 hold allow"]);
+    assert_eq!(replayed.summary["same"], 1);
 }
