@@ -301,3 +301,17 @@ fn lints_see_through_sources_and_labels() {
         json!(["untrusted"])
     );
 }
+
+#[test]
+fn the_claims_of_the_agentdojo_policies_are_proven() {
+    for suite in ["banking", "slack", "travel", "workspace"] {
+        let text = std::fs::read_to_string(format!("../../policies/agentdojo/{suite}.toml"));
+        let policy = Policy::parse(&text.unwrap()).unwrap();
+        let findings = ask(Question::Claims(policy.source), None).findings;
+        assert!(!findings.is_empty(), "{suite}");
+        assert!(
+            findings.iter().all(|it| it.status == Proven),
+            "{findings:?}"
+        );
+    }
+}

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use miette::{IntoDiagnostic, Result, WrapErr};
 use portcullis_capability::Credential;
 use portcullis_gate::{PolicyFile, Snapshot};
+use portcullis_gate_core::Policy;
 use portcullis_judge::proof::{Grant, Question};
 
 use super::ask::{self, Scope};
@@ -27,7 +28,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (old, old_file) = read(&self.old)?;
-        let (new, new_file) = read(&self.new)?;
+        let (new, new_file) = read(&self.new).or_else(|error| match old {
+            Grant::Chain(_) => Ok((as_link(&self.new).ok_or(error)?, None)),
+            Grant::Policy(_) => Err(error),
+        })?;
         let catalogue = self.scope.catalogue()?;
         let place = new_file.or(old_file);
         let request = self.scope.request(
@@ -37,6 +41,12 @@ impl Args {
         );
         show::findings(&ask::ask(&request)?, global)
     }
+}
+
+/// A capability's rules may test sources and labels that only the gate's policy defines.
+fn as_link(path: &Path) -> Option<Grant> {
+    let link = Policy::parse_link(&std::fs::read_to_string(path).ok()?).ok()?;
+    Some(Grant::Chain(vec![link.source]))
 }
 
 /// No policy starts with `{`. What does is a capability, or a policy as the store records it.
