@@ -54,5 +54,7 @@ fn host_reached(link: &str) -> Option<String> {
     let host = link.host_str()?.trim_end_matches('.');
     let is_label =
         |it: &str| !it.is_empty() && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    (host.contains('.') && host.split('.').all(is_label)).then(|| host.into())
+    // Punctuation joined to the last label makes it an `xn--` that is no top-level domain.
+    let (_, top) = host.rsplit_once('.')?;
+    (!top.starts_with("xn--") && host.split('.').all(is_label)).then(|| host.into())
 }
