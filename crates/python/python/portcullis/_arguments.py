@@ -11,11 +11,16 @@ from os import PathLike, fspath
 from typing import Any
 from uuid import UUID
 
+_plain = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 def encode(arguments: object) -> str | None:
     """The JSON text, or None if some value has no form that shows all of it."""
     try:
-        return _text(arguments)
+        try:
+            return _plain(arguments)
+        except TypeError:
+            return _text(arguments)
     except (TypeError, ValueError, RecursionError):
         return None
 

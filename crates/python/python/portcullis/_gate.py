@@ -5,8 +5,7 @@ import atexit
 import os
 import time
 import weakref
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, ParamSpec, Self, TypeAlias, TypeVar
 
@@ -83,13 +82,12 @@ class Gate:
 
     def require(self, tool: str, arguments: Mapping[str, Any]) -> Permit:
         """A permit for the call, whose receipt is on disk. Otherwise it raises `Refused`."""
-        with _failing_closed():
+        with _FailingClosed():
             proposed = self._propose(tool, arguments)
             answer = self._backend.decide(proposed)
+            deadline = time.monotonic() + self.hold_wait
             try:
-                for turn in self._turns():
-                    if answer.decision != "hold":
-                        break
+                while answer.decision == "hold" and (turn := _turn(deadline)) > 0:
                     answer = answer.wait(turn)
                 _check_unchanged(proposed, arguments)
             except BaseException:
@@ -99,13 +97,12 @@ class Gate:
 
     async def arequire(self, tool: str, arguments: Mapping[str, Any]) -> Permit:
         """`require`, off the event loop. A waiting call occupies no thread."""
-        with _failing_closed():
+        with _FailingClosed():
             proposed = self._propose(tool, arguments)
             answer = await _step(self._backend.decide, proposed)
+            deadline = time.monotonic() + self.hold_wait
             try:
-                for turn in self._turns():
-                    if answer.decision != "hold":
-                        break
+                while answer.decision == "hold" and (turn := _turn(deadline)) > 0:
                     await asyncio.sleep(turn)
                     answer = await _step(answer.wait, 0)
                 _check_unchanged(proposed, arguments)
@@ -132,21 +129,20 @@ class Gate:
             raise fault("the gate was opened before a fork; open one in each process")
         return Proposed(tool, encode(arguments), self.server, self.session)
 
-    def _turns(self) -> Iterator[float]:
-        deadline = time.monotonic() + self.hold_wait
-        while (remaining := deadline - time.monotonic()) > 0:
-            yield min(remaining, TURN)
+
+def _turn(deadline: float) -> float:
+    return min(deadline - time.monotonic(), TURN)
 
 
-@contextmanager
-def _failing_closed() -> Iterator[None]:
-    # Frameworks swallow some kinds of exception, so adapters meet only one.
-    try:
-        yield
-    except Refused:
-        raise
-    except Exception as error:
-        raise fault(f"{type(error).__name__}: {error}") from error
+class _FailingClosed:
+    """Frameworks swallow some kinds of exception, so adapters meet only one."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, Refused):
+            raise fault(f"{type(error).__name__}: {error}") from error
 
 
 async def _step(ask: Callable[[R], _native.Answer], argument: R) -> _native.Answer:
