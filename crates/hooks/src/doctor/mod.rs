@@ -11,7 +11,7 @@ use portcullis_gate::{Desk, Home, PolicyFile};
 use crate::Host;
 use crate::error::Result;
 use crate::hook::DEFAULT_POLICY;
-use crate::settings::{Folders, Invocation, hooks};
+use crate::settings::{Folders, Invocation, Plan, hooks};
 use crate::survey::{self, Found, Treatment};
 
 /// One thing that was found.
@@ -103,6 +103,7 @@ fn examine_host(host: Host, folders: &Folders) -> Result<Vec<(State, String)>> {
             "it has no hook, so none of its tools is gated. Run `portcullis install {host}`"
         ))]);
     };
+    hooks::require_loadable(&Plan::default(), host, folders)?;
     let mut found: Vec<_> = switches::faults(host, folders, &hook)?
         .into_iter()
         .map(fault)

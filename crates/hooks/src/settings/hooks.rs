@@ -6,9 +6,9 @@ use jsonc_parser::cst::{CstArray, CstNode};
 use serde_json::{Value, json};
 
 use super::document::{Document, input, prune, read, set};
-use super::{Folders, Installation, Invocation, Plan, openclaw};
+use super::{Folders, Installation, Invocation, Plan, loadable, openclaw};
 use crate::Host;
-use crate::error::Result;
+use crate::error::{Result, SetupError};
 
 const CURSOR_MCP: &str = "beforeMCPExecution";
 
@@ -83,10 +83,24 @@ pub fn install(
         }
         Ok(())
     })?;
+    require_loadable(plan, host, folders)?;
     if host == Host::OpenClaw {
         openclaw::install(plan, folders)?;
     }
     Ok(())
+}
+
+/// Fails if the host would skip its file of hooks, as `plan` leaves it.
+pub(crate) fn require_loadable(plan: &Plan, host: Host, folders: &Folders) -> Result<()> {
+    let path = file(host, folders);
+    let text = plan.text(&path)?;
+    match text.and_then(|text| loadable::mistake(host, &text)) {
+        None => Ok(()),
+        Some(mistake) => Err(SetupError::Malformed {
+            path,
+            cause: format!("{host} would run none of this file's hooks, because {mistake}"),
+        }),
+    }
 }
 
 /// Plans the removal of the gate's hooks from a host.

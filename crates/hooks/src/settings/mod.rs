@@ -4,6 +4,7 @@ mod change;
 mod document;
 pub mod hooks;
 mod invocation;
+mod loadable;
 mod openclaw;
 pub mod servers;
 

@@ -55,10 +55,15 @@ fn a_second_install_changes_nothing_and_uninstall_leaves_no_file() {
 
 #[test]
 fn the_rest_of_a_file_is_kept_byte_for_byte() {
-    let saved_on_windows = format!("\u{feff}{}", OWN_SETTINGS.replace('\n', "\r\n"));
+    let plain = OWN_SETTINGS
+        .replace("    // The user's own.\n", "")
+        .replace(" /* stays */", "");
+    let saved_on_windows = format!("\u{feff}{}", plain.replace('\n', "\r\n"));
+    let with_comments = OWN_SETTINGS.replace("PreToolUse", "BeforeTool");
     let json5 = "{\n  // Mine.\n  plugins: { allow: ['voice'] },\n}\n";
     for (host, file, text) in [
-        ("claude-code", CLAUDE, OWN_SETTINGS),
+        ("gemini", "../user/.gemini/settings.json", &*with_comments),
+        ("claude-code", CLAUDE, &plain),
         ("claude-code", CLAUDE, &saved_on_windows),
         ("openclaw", "../user/.openclaw/openclaw.json", json5),
     ] {
@@ -112,6 +117,37 @@ fn a_file_that_is_not_understood_is_left_alone() {
             "{text}"
         );
         assert_eq!(fs::read_to_string(path).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_file_that_its_host_would_skip_gets_no_hook_and_fails_doctor() {
+    let timeout = r#""timeout": 78"#;
+    for (host, old, new, words) in [
+        (Host::ClaudeCode, "{", "{ // Mine.", "no comments"),
+        (Host::ClaudeCode, r#""*""#, r#""*","#, "last commas"),
+        (Host::Codex, "{", "\u{feff}{", "byte order mark"),
+        (Host::Codex, "{", r#"{"note": 1,"#, "the key `note`"),
+        (
+            Host::Codex,
+            timeout,
+            r#""timeout": 78, "type": "command"}, {"timeout": "5""#,
+            "`timeout`",
+        ),
+        (
+            Host::ClaudeCode,
+            timeout,
+            r#""timeout": 78, "type": "command"}, {"command": null"#,
+            "no `command`",
+        ),
+    ] {
+        let agent = Agent::new(host);
+        let text = fs::read_to_string(agent.settings_file()).unwrap();
+        let text = text.replacen(old, new, 1);
+        fs::write(agent.settings_file(), &text).unwrap();
+        assert!(faults(&agent).contains(words), "{new}: {}", faults(&agent));
+        assert_eq!(agent.sandbox.run(&["install", host.name()]).code, Some(2));
+        assert_eq!(fs::read_to_string(agent.settings_file()).unwrap(), text);
     }
 }
 
