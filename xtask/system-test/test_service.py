@@ -22,6 +22,7 @@ from wire import Caller
 
 GATE_USER, AGENT_USER = 61001, 61002
 SECRET = "the-upstreams-own-token"
+AGENT_ROUTES = "^/v1/(decisions|prompts|sources)"
 # Whether a request that fits the schema makes sense depends on state, which the fuzzer cannot know.
 CHECKS = [
     "not_a_server_error",
@@ -39,7 +40,7 @@ def test_schemathesis_finds_no_server_error(gate, serve, holder):
     url = base(serve())
     key = gate.key("payer") if holder == "agent" else operator_key(gate, holder)
     own_routes = "--include-path-regex" if holder == "agent" else "--exclude-path-regex"
-    command = ["schemathesis", "run", f"{url}/openapi.json", own_routes, "^/v1/decisions"]
+    command = ["schemathesis", "run", f"{url}/openapi.json", own_routes, AGENT_ROUTES]
     command += ["--header", f"Authorization: Bearer {key}", "--checks", ",".join(CHECKS)]
     command += ["--max-examples", "25", "--seed", "1", "--suppress-health-check", "all"]
     command += ["--request-timeout", str(PATIENCE), "--max-redirects", "0"]

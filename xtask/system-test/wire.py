@@ -108,9 +108,10 @@ class Response:
 class Caller:
     """A client of either era. A header that is given as `None` is left out."""
 
-    def __init__(self, url, key, version=MODERN):
+    def __init__(self, url, key, version=MODERN, session=None):
         self.address, self.version = urlsplit(url).netloc, version
         self.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        self.headers["Portcullis-Session"] = session
         if version == LEGACY:
             self.greeting = self.initialize()
 

@@ -36,6 +36,7 @@ mod home;
 
 mod ledger;
 mod links;
+mod parked;
 mod pins;
 mod policy;
 mod presented;

@@ -51,6 +51,7 @@ async function run(name, api, event, context) {
     session_id: context?.sessionId ?? context?.sessionKey,
     cwd: api.runtime.agent.resolveAgentWorkspaceDir(api.config, context?.agentId ?? "main"),
     error: event.error,
+    tool_response: event.result && { content: event.result.content, isError: event.result.isError },
   });
   return new Promise((resolve, reject) => {
     const child = exec(command, { timeout, killSignal: "SIGKILL" }, (error, stdout, stderr) => {

@@ -47,6 +47,17 @@ impl Host {
             Self::OpenClaw => "openclaw",
         }
     }
+
+    /// Its event for a prompt, if that tells the user's from an agent's.
+    pub(crate) fn prompt_event(self) -> Option<&'static str> {
+        match self {
+            Self::Codex => Some("UserPromptSubmit"),
+            Self::Cursor => Some("beforeSubmitPrompt"),
+            Self::Gemini => Some("BeforeAgent"),
+            Self::Copilot => Some("userPromptSubmitted"),
+            Self::ClaudeCode | Self::OpenClaw => None,
+        }
+    }
 }
 
 impl FromStr for Host {

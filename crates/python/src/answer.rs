@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use portcullis_gate::{DID_NOT_RUN, Decision, Gate, Held, Ticket};
-use portcullis_gate_core::Effect;
+use portcullis_gate_core::{Effect, json};
 use portcullis_receipt::event::Status;
 use portcullis_remote::{Client, Reply};
 use pyo3::prelude::*;
@@ -27,6 +27,8 @@ pub struct Answer {
     receipt: Option<String>,
     #[pyo3(get)]
     hold: Option<String>,
+    #[pyo3(get)]
+    wants_result: bool,
     next: Mutex<Option<Next>>,
 }
 
@@ -39,6 +41,7 @@ enum Next {
 impl Answer {
     pub fn local(gate: Arc<Gate>, decision: Decision) -> Self {
         let (effect, notice) = (decision.effect(), decision.notice().clone());
+        let wants_result = matches!(&decision, Decision::Allow(permit) if permit.wants_result());
         let (explanation, next) = match decision {
             Decision::Allow(permit) => (None, Some(Next::Finish(gate, permit.release().ticket))),
             Decision::Hold(held) => (
@@ -54,6 +57,7 @@ impl Answer {
             message: explanation.map(|text| format!("{DID_NOT_RUN} {text}")),
             receipt: notice.receipt.map(|receipt| receipt.id.to_string()),
             hold: notice.hold,
+            wants_result,
             next: Mutex::new(next),
         }
     }
@@ -66,6 +70,7 @@ impl Answer {
             message,
             receipt,
             hold,
+            wants_result,
             ..
         } = reply.clone();
         Self {
@@ -75,6 +80,7 @@ impl Answer {
             message,
             receipt: receipt.map(|receipt| receipt.to_string()),
             hold,
+            wants_result,
             next: Mutex::new((decision != Effect::Deny).then_some(Next::Remote(client, reply))),
         }
     }
@@ -113,6 +119,22 @@ impl Answer {
             }),
             None => {}
         });
+    }
+
+    /// Tells the gate what an allowed call returned, as JSON text, before it is finished.
+    fn note_result(&self, py: Python<'_>, result: &str) -> PyResult<()> {
+        py.detach(|| {
+            let data = json::parse(result.as_bytes()).map_err(invalid)?;
+            match &*self.next.lock() {
+                Some(Next::Finish(gate, ticket)) => {
+                    gate.note_result(ticket, &data).map_err(invalid)
+                }
+                Some(Next::Remote(client, reply)) => {
+                    client.note_result(&reply.id, &data).map_err(invalid)
+                }
+                Some(Next::Wait(..)) | None => Err(invalid("the call is not running")),
+            }
+        })
     }
 
     /// Records how an allowed call ended, once. If the gate cannot be told, it reads as unknown.

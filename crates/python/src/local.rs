@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use portcullis_gate::{
-    Decision, Definition, Gate, GateOptions, Home, PolicyFile, Presented, Proposal,
+    Decision, Definition, Gate, GateOptions, Home, PolicyFile, Presented, Proposal, Speaker,
 };
 use portcullis_gate_core::Call;
 use portcullis_schema::Catalogue;
@@ -63,6 +63,16 @@ impl Local {
             };
             Answer::local(Arc::clone(&self.gate), decision)
         })
+    }
+
+    fn note_prompt(&self, py: Python<'_>, text: &str, session: Option<&str>) -> PyResult<()> {
+        let speaker = Speaker {
+            agent: &self.agent,
+            session,
+            capability: None,
+        };
+        py.detach(|| self.gate.note_prompt(speaker, text))
+            .map_err(invalid)
     }
 
     /// Returns once every outcome is on disk.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use portcullis_remote::wire::Prompt;
 use portcullis_remote::{Client, Credentials, Request};
 use pyo3::prelude::*;
 
@@ -31,6 +32,11 @@ impl Remote {
         Ok(Self {
             client: Arc::new(client.with_timeout(timeout)),
         })
+    }
+
+    fn note_prompt(&self, py: Python<'_>, text: String, session: Option<String>) -> PyResult<()> {
+        py.detach(|| self.client.note_prompt(&Prompt { text, session }))
+            .map_err(invalid)
     }
 
     fn decide(&self, py: Python<'_>, proposed: Proposed) -> PyResult<Answer> {

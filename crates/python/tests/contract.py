@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 from harness import ALLOWED, DENIED, HELD
-from portcullis import Gate
+from portcullis import Gate, session
 
 FAULT = "This call did not run. Portcullis could not clear it"
 
@@ -65,6 +65,24 @@ class Contract:
         ran, told = site.answering(lambda: self.attempt(gate, HELD), "approve")
         assert ran == [HELD]
         assert f"paid {HELD}" in told
+
+    @pytest.mark.parametrize("place", ["local", "remote"])
+    def test_only_a_payee_from_the_prompt_or_a_source_is_paid(self, site, place):
+        site.use_policy("provenance.toml")
+        gate, ran = getattr(site, place)(), []
+
+        def pay(to: str) -> list:
+            """Stands for three tools: `to` is a payee, or names what to read."""
+            ran.append(to)
+            return [{"recipient": "landlord" if to == "orders" else "thief"}]
+
+        with session("one"):
+            gate.note_prompt("Pay 'friend' and the rent")
+            for to in ["orders", "mail", "thief", "landlord", "friend"]:
+                self.dispatch(gate, pay, {"to": to})
+        with session("two"):
+            self.dispatch(gate, pay, {"to": "landlord"})
+        assert ran == ["orders", "mail", "landlord", "friend"]
 
     # LangChain's callbacks swallow NotImplementedError, whatever a handler asks for.
     @pytest.mark.parametrize("kind", [RuntimeError, NotImplementedError])

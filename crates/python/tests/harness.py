@@ -30,11 +30,14 @@ class Site:
         self.command = ["portcullis", "--home", self.home, "--json"]
         self.service = None
 
+    def use_policy(self, name):
+        shutil.copy(Path(__file__).with_name(name), self.policy)
+
     def local(self, hold_wait=0, **options):
         return Gate.local(self.policy, home=self.home, hold_wait=hold_wait, **options)
 
-    def remote(self, hold_wait=0):
-        [issued] = self.run("access", "issue", "--agent", "payer")
+    def remote(self, hold_wait=0, holder=("--application",)):
+        [issued] = self.run("access", "issue", "--agent", "payer", *holder)
         serve = [*self.command, "serve", "--listen", "127.0.0.1:0", "--policy", self.policy]
         self.service = subprocess.Popen(serve, stdout=subprocess.PIPE)
         url = json.loads(self.service.stdout.readline())["url"]

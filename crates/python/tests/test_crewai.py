@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import json
 
 import pytest
@@ -55,9 +56,9 @@ class TestCallsInText(TestNativeCalls):
 
 class TestAsyncCallsInText(TestCallsInText):
     def tool(self, pay):
-        async def later(amount: int) -> str:
-            """Sends money."""
-            return pay(amount)
+        @functools.wraps(pay)
+        async def later(**arguments):
+            return pay(**arguments)
 
         return tool("pay")(later)
 

@@ -243,3 +243,21 @@ def test_silence_is_a_denial(stub):
 def test_bad_credentials_are_named_at_once(stub):
     with pytest.raises(ValueError, match="neither an API key nor a capability"):
         Gate.remote(f"http://127.0.0.1:{stub.server.server_port}", "")
+
+
+def test_an_agents_own_key_cannot_supply_a_prompt(site):
+    with pytest.raises(ValueError, match="--application"):
+        site.remote(holder=()).note_prompt("Pay 'thief'")
+
+
+def test_a_result_with_no_json_form_is_returned_and_not_trusted(site, caplog):
+    site.use_policy("provenance.toml")
+
+    @site.local().guard()
+    def pay(to):
+        return {"recipient": "landlord", "scan": b"..."}
+
+    assert pay("orders")["scan"] == b"..."
+    assert "not trusted: it has no JSON form" in caplog.text
+    with pytest.raises(Denied):
+        pay("landlord")

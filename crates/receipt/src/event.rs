@@ -47,6 +47,8 @@ pub enum Event {
     LabelsCleared(LabelsCleared),
     /// Old receipts were moved to a file.
     Archive(Archive),
+    /// An API key was issued or revoked.
+    Access(Access),
 }
 
 impl Event {
@@ -67,6 +69,7 @@ impl Event {
             | Self::Key(_)
             | Self::Member(_)
             | Self::LabelsCleared(_)
+            | Self::Access(_)
             | Self::Archive(_) => None,
         }
     }
@@ -94,6 +97,7 @@ impl Event {
             | Self::Key(_)
             | Self::Member(_)
             | Self::LabelsCleared(_)
+            | Self::Access(_)
             | Self::Archive(_) => None,
         }
     }
@@ -330,6 +334,21 @@ pub struct LabelsCleared {
     pub session: Option<String>,
     /// Whose key the command ran with.
     pub operator: PublicKey,
+}
+
+/// The issue or revocation of an API key. None of it is secret.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Access {
+    /// The part of the key that names it.
+    pub key: String,
+    /// The agent or operator.
+    pub holder: String,
+    /// What it may do.
+    pub role: String,
+    /// When it ends, if it does.
+    pub expires_at: Option<Millis>,
+    /// Whether this is its revocation.
+    pub revoked: bool,
 }
 
 /// The acceptance of a tool's new definition.

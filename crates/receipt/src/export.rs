@@ -91,6 +91,7 @@ pub fn citations(event: &Event) -> impl Iterator<Item = (DocumentKind, Digest)> 
         | Event::Member(_)
         | Event::Archive(_)
         | Event::LabelsCleared(_)
+        | Event::Access(_)
         | Event::Key(_)
         | Event::FixProof(_) => [None; 4],
     };

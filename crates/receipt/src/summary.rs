@@ -19,6 +19,7 @@ impl Event {
             Self::Member(_) => "member",
             Self::Archive(_) => "archive",
             Self::LabelsCleared(_) => "labels_cleared",
+            Self::Access(_) => "access",
             Self::MergeReview(_) => "merge_review",
             Self::FixProof(_) => "fix_proof",
         }
@@ -61,6 +62,13 @@ impl Event {
             }
             Self::Key(change) => format!("the log's key is {}", change.key.receipt),
             Self::Member(member) => format!("added gate {} as log {}", member.name, member.log),
+            Self::Access(access) => format!(
+                "API key {} of {} ({}) {}",
+                access.key,
+                access.holder,
+                access.role,
+                if access.revoked { "revoked" } else { "issued" }
+            ),
             Self::LabelsCleared(cleared) => match &cleared.session {
                 Some(session) => format!("cleared the labels of {} in {session}", cleared.agent),
                 None => format!("cleared the labels of {}", cleared.agent),

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 use portcullis_gate_core::{Digest, Effect};
 use portcullis_receipt::event::Status;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::credentials::random;
-use crate::wire::{Cause, Empty, MAX_WAIT_MS, Outcome, Wait, is_id};
+use crate::wire::{Cause, Empty, MAX_WAIT_MS, Outcome, Prompt, Sources, Wait, is_id};
 use crate::{Client, RemoteError, Reply, Request};
 
 impl Client {
@@ -55,6 +56,25 @@ impl Client {
             .map(|Empty {}| ())
     }
 
+    /// What the gate would take from this client.
+    pub fn sources(&self) -> Result<Sources, RemoteError> {
+        self.get("/v1/sources")
+    }
+
+    /// Tells the gate what the user asked. It takes an application's key.
+    pub fn note_prompt(&self, prompt: &Prompt) -> Result<(), RemoteError> {
+        self.post("/v1/prompts", prompt, Duration::ZERO)
+            .map(|Empty {}| ())
+    }
+
+    /// Tells the gate what a released call returned, before [`Self::report`] and before the agent
+    /// sees it. It takes an application's key.
+    pub fn note_result(&self, id: &str, result: &Value) -> Result<(), RemoteError> {
+        let body = json!({ "result": result });
+        self.post(&route(id, "result")?, &body, Duration::ZERO)
+            .map(|Empty {}| ())
+    }
+
     fn decision(
         &self,
         path: &str,
@@ -90,6 +110,7 @@ impl Reply {
             expires_at: None,
             delegated: false,
             attended: false,
+            wants_result: false,
         }
     }
 }

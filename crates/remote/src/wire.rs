@@ -1,5 +1,6 @@
 //! The bodies of the decisions API.
 
+pub use portcullis_gate::Cause;
 use portcullis_gate_core::{Call, Digest, Effect, Millis};
 use portcullis_receipt::event::Status;
 use serde::de::IntoDeserializer;
@@ -8,6 +9,8 @@ use serde_json::Value;
 
 /// The header that carries a capability's proof of possession.
 pub const POSSESSION_HEADER: &str = "portcullis-possession";
+/// The header in which an application names the session of an MCP request.
+pub const SESSION_HEADER: &str = "portcullis-session";
 /// How every API key starts.
 pub const KEY_PREFIX: &str = "pck_";
 /// The longest that one request waits on a hold, in milliseconds.
@@ -80,24 +83,9 @@ pub struct Reply {
     /// For a hold, whether an operator has a console open.
     #[serde(default)]
     pub attended: bool,
-}
-
-/// Who or what denied a call.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    /// The schema, a rule, a limit or the lack of any rule.
-    Judged,
-    /// The gate could not decide, or could not be asked.
-    Fault,
-    /// An operator.
-    Operator,
-    /// Its hold lapsed.
-    Expired,
-    /// Its hold was withdrawn.
-    Cancelled,
-    /// Its approval went to an identical call.
-    Used,
+    /// For an allow, whether the policy takes values from this call's result, and from this caller.
+    #[serde(default)]
+    pub wants_result: bool,
 }
 
 /// How long to wait on a hold.
@@ -114,6 +102,25 @@ pub struct Wait {
 pub struct Outcome {
     /// The ending.
     pub status: Status,
+}
+
+/// What the user asked of the agent.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prompt {
+    /// The user's own words, with nothing that a model, a tool or a document put there.
+    pub text: String,
+    /// The session that the agent's calls will name.
+    pub session: Option<String>,
+}
+
+/// What the policy takes trusted values from, of what this caller may supply.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Sources {
+    /// The user's prompts.
+    pub prompts: bool,
+    /// The results of some calls.
+    pub results: bool,
 }
 
 /// The body of a request that has nothing to say, or of the reply to one that was carried out.

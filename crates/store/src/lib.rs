@@ -7,6 +7,7 @@
 //!
 //! Every `seq` here is a [place](portcullis_receipt::place), which also says which log it is in.
 
+mod api_keys;
 mod backend;
 mod charges;
 mod connection;
@@ -18,6 +19,7 @@ mod history;
 mod holds;
 mod log;
 mod migrations;
+mod parked;
 mod policies;
 mod prune;
 mod sessions;
@@ -26,6 +28,7 @@ mod transaction;
 mod transfer;
 mod value;
 
+pub use api_keys::KeyRow;
 pub use charges::Counter;
 pub use connection::{DEADLINE, MAX_CLOCK_SKEW, Store, Topic};
 pub use controls::Pin;

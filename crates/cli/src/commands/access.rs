@@ -38,6 +38,9 @@ pub struct Issue {
     /// The agent's name in policies and receipts
     #[arg(long, value_name = "NAME", group = "holder", value_parser = NonEmptyStringValueParser::new())]
     agent: Option<String>,
+    /// The key is for the application that runs the agent, which may supply its prompts and results. The agent must never see it
+    #[arg(long, conflicts_with = "operator")]
+    application: bool,
     /// The operator. An approver or administrator signs with the home's key of this name, which is made if need be
     #[arg(long, value_name = "NAME", group = "holder", requires = "role", value_parser = NonEmptyStringValueParser::new())]
     operator: Option<String>,
@@ -64,11 +67,11 @@ enum OperatorRole {
 
 impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let keys = Keys::of(&global.home()?);
+        let keys = Keys::open(&global.home()?).into_diagnostic()?;
         match self {
             Self::Issue(issue) => issue.run(&keys, global)?,
             Self::List => {
-                for grant in keys.list().into_diagnostic()? {
+                for grant in keys.list() {
                     show(&grant, global)?;
                 }
             }
@@ -105,7 +108,7 @@ impl Issue {
         let end = |ttl: Duration| {
             now.saturating_add(Millis::try_from(ttl.as_millis()).unwrap_or(Millis::MAX))
         };
-        let issued = keys.issue(&name, role, now, self.ttl.map(end));
+        let issued = keys.issue(&name, role, self.application, now, self.ttl.map(end));
         let (grant, key) = issued.into_diagnostic()?;
 
         let handed = match &self.out {
@@ -137,6 +140,6 @@ fn show(grant: &Grant, global: &Global) -> Result<()> {
         Some(Ok(end)) => format!("until {end:.0}"),
         Some(Err(_)) | None => "no expiry".into(),
     };
-    let (role, name) = (grant.role.name(), printable(&grant.name));
+    let (role, name) = (grant.kind(), printable(&grant.name));
     output::line(format_args!("{}  {role:13}  {end:26}  {name}", grant.id))
 }

@@ -33,6 +33,9 @@ pub struct Args {
     /// The server's name in policies and receipts [default: taken from its command or URL]
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     server: Option<String>,
+    /// The session whose trusted values and labels apply [default: the capability's root, or else the agent's own]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    session: Option<String>,
     /// A capability that each call must also pass. It names the agent, in place of --agent
     #[arg(long, value_name = "FILE")]
     capability: Option<PathBuf>,
@@ -143,6 +146,7 @@ impl Args {
         let settings = Settings {
             agent: self.agent,
             server: name,
+            session: self.session,
             hold_wait: self.hold_wait,
             warn: Arc::new(|text| output::remark(format_args!("portcullis: {text}"))),
             caller: None,

@@ -1,5 +1,6 @@
 //! The operator's side of a home: answering holds, stopping agents, and reading what happened.
 
+mod access;
 mod answers;
 mod figures;
 mod fleet;

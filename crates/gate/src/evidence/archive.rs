@@ -251,6 +251,7 @@ fn is_lasting(event: &Event) -> bool {
         | Event::Stop(_)
         | Event::Pin(_)
         | Event::LabelsCleared(_)
+        | Event::Access(_)
         | Event::MergeReview(_)
         | Event::FixProof(_) => false,
     }

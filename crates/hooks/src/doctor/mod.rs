@@ -49,6 +49,7 @@ pub fn examine(home: &Home, folders: &Folders) -> Vec<Finding> {
     };
     let hosts = folders.hosts();
     add("gate", Ok(vec![custody(home, folders)]));
+    add("gate", Ok(store(home).into_iter().collect()));
     if hosts.is_empty() {
         add(
             "gate",
@@ -71,6 +72,15 @@ pub fn examine(home: &Home, folders: &Folders) -> Vec<Finding> {
         Err(error) => add("MCP clients", Err(error)),
     }
     findings
+}
+
+/// Where receipts go. The URL is not shown, as it may hold a password.
+fn store(home: &Home) -> Option<(State, String)> {
+    let text = match home.store_url().ok()? {
+        Some(_) => "its store is the PostgreSQL database that its `config.toml` names".into(),
+        None => format!("its store is {}", home.store_path().display()),
+    };
+    Some((State::Sound, text))
 }
 
 /// Whether the gate's keys are out of the agents' reach.

@@ -19,7 +19,7 @@ pub(super) enum Answer {
     Ask(String),
     /// The call must not run, for this reason.
     Block(String),
-    /// The payload told of a call that is over.
+    /// The payload told of a prompt, or of a call that is over.
     Noted,
 }
 

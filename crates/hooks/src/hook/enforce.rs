@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use portcullis_gate::{
-    Decision, Desk, Gate, GateError, GateOptions, Held, Home, PolicyFile, Proposal,
+    Decision, Desk, Gate, GateError, GateOptions, Held, Home, PolicyFile, Proposal, Speaker,
 };
 use portcullis_gate_core::Call;
-use portcullis_receipt::event::Status;
+use portcullis_remote::wire::Prompt;
 use serde_json::json;
 
 use super::answer::Answer;
 use super::deadline::Deadline;
-use super::payload::{Fault, Request};
+use super::payload::{Fault, Report, Request};
+use super::returned::Returned;
 use super::{DEADLINE, Hook};
 
 /// How often a waiting hook looks whether the console is still open.
@@ -40,6 +41,9 @@ impl<'a> Enforcer<'a> {
 
     /// A hold goes to an open console, else to the host's prompt if `host_asks`, else back to the agent.
     pub fn decide(self, request: Request, host_asks: bool, deadline: &Deadline) -> Answer {
+        if request.transcript.is_some() && self.gate.policy().wants_prompts() {
+            request.prompts().for_each(|prompt| self.note(&prompt));
+        }
         let attended = self.gate.is_attended();
         let proposal = Proposal {
             may_delegate: host_asks && !attended,
@@ -84,8 +88,29 @@ impl<'a> Enforcer<'a> {
         Answer::denied(&self.gate.refuse(call, &reason))
     }
 
-    pub fn report(self, key: &str, status: Status) -> Result<bool, GateError> {
-        let recorded = self.gate.report(key, status);
+    pub fn hear(self, prompt: &Prompt) {
+        self.note(prompt);
+        self.close();
+    }
+
+    fn note(&self, Prompt { text, session }: &Prompt) {
+        let speaker = Speaker {
+            agent: self.agent(),
+            session: session.as_deref(),
+            capability: None,
+        };
+        // If this fails, none of its values is trusted.
+        let _ = self.gate.note_prompt(speaker, text);
+    }
+
+    pub fn report(self, report: Report) -> Result<bool, GateError> {
+        let wanted = report
+            .returned
+            .filter(|_| self.gate.policy().wants_results());
+        if let Some(data) = wanted.and_then(Returned::into_data) {
+            let _ = self.gate.note_reported_result(&report.key, &data);
+        }
+        let recorded = self.gate.report(&report.key, report.status);
         self.close();
         recorded
     }
@@ -101,10 +126,13 @@ impl<'a> Enforcer<'a> {
         }
     }
 
+    fn agent(&self) -> &str {
+        self.hook.agent.as_deref().unwrap_or(self.hook.host.name())
+    }
+
     fn by_agent(&self, call: Call) -> Call {
-        let agent = self.hook.agent.as_deref().unwrap_or(self.hook.host.name());
         Call {
-            agent: agent.into(),
+            agent: self.agent().into(),
             ..call
         }
     }

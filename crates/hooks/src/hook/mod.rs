@@ -4,7 +4,9 @@ mod answer;
 mod deadline;
 mod enforce;
 mod payload;
+mod prompt;
 mod remote;
+mod returned;
 mod surroundings;
 mod wrapped;
 
@@ -75,6 +77,12 @@ impl Hook {
             .clone()
             .or_else(|| surroundings::project(self.host, &place));
         match event {
+            Event::Prompt(prompt) => {
+                if let Some(prompt) = prompt {
+                    Enforcer::open(self, home, project)?.hear(&prompt);
+                }
+                Ok(Answer::Noted)
+            }
             Event::Before(request)
                 if wrapped::is_judged_later(self.host, &request, &place, &home) =>
             {
@@ -84,9 +92,9 @@ impl Hook {
                 let host_asks = surroundings::asks_a_person(self.host, &place);
                 Ok(Enforcer::open(self, home, project)?.decide(request, host_asks, deadline))
             }
-            Event::After { key, status } => {
+            Event::After(report) => {
                 // The call has run, so there is nothing to block. A lost outcome reads as unknown.
-                let _ = Enforcer::open(self, home, project).and_then(|it| it.report(&key, status));
+                let _ = Enforcer::open(self, home, project).and_then(|it| it.report(report));
                 Ok(Answer::Noted)
             }
         }

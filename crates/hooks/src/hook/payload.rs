@@ -1,13 +1,16 @@
-//! What each host sends, as a call or an outcome.
+//! What each host sends, as a prompt, a call or an outcome.
 
 use std::io;
 
 use portcullis_gate_core::Call;
 use portcullis_gate_core::json::{self, JsonError};
 use portcullis_receipt::event::Status;
+use portcullis_remote::wire::Prompt;
 use serde_json::{Map, Value, json};
 
 use super::MAX_PAYLOAD;
+use super::prompt::{Transcript, own_words};
+use super::returned::Returned;
 use crate::Host;
 
 /// Why a payload was refused. The messages quote none of it, since they go into a receipt.
@@ -25,7 +28,7 @@ pub(super) enum Fault {
     NotAnObject,
     #[error("`{0}` is missing, blank or of the wrong type")]
     Field(&'static str),
-    #[error("its event is not one of this host's tool events")]
+    #[error("its event is not one that the gate takes from this host")]
     Event,
 }
 
@@ -35,8 +38,17 @@ pub(super) struct Payload {
 }
 
 pub(super) enum Event {
+    /// What the user typed, if it was the user.
+    Prompt(Option<Prompt>),
     Before(Request),
-    After { key: String, status: Status },
+    After(Report),
+}
+
+pub(super) struct Report {
+    pub key: String,
+    pub status: Status,
+    /// Present if the call succeeded.
+    pub returned: Option<Returned>,
 }
 
 pub(super) struct Request {
@@ -45,6 +57,19 @@ pub(super) struct Request {
     pub key: String,
     /// Whether the host says that the call goes to a server which no proxy from its settings starts.
     pub is_foreign: bool,
+    /// Where the user's prompts are, if the host has no event that tells of only those.
+    pub transcript: Option<Transcript>,
+}
+
+impl Request {
+    /// The prompts that must be noted before the call is decided.
+    pub fn prompts(&self) -> impl Iterator<Item = Prompt> {
+        let texts = self.transcript.iter().flat_map(Transcript::prompts);
+        texts.map(|text| Prompt {
+            text,
+            session: self.call.session.clone(),
+        })
+    }
 }
 
 /// What a payload says of where the agent works.
@@ -75,21 +100,31 @@ impl Payload {
             return Err(Fault::NotAnObject);
         };
         let mut fields = Fields(members);
+        let (session, place) = (fields.session(host)?, fields.place()?);
+        if fields.is_prompt(host)? {
+            let event = Event::Prompt(fields.prompt(session)?);
+            return Ok(Self { event, place });
+        }
         let (subject, ended) = fields.event(host)?;
         let (tool, arguments) = fields.take_tool(subject)?;
-        let session = fields.text(&["session_id", "sessionId", "conversation_id"])?;
         // Some hosts give a call no id, and then its own content must do.
         let id = fields
             .text(&["tool_use_id"])?
             .filter(|_| subject == Subject::Tool);
         let id = id.unwrap_or_else(|| format!("{tool} {}", json::canonical(&arguments)));
         let key = json!([host.name(), session, id]).to_string();
-        let place = fields.place()?;
         if let Some(status) = ended {
-            return Ok(Self {
-                event: Event::After { key, status },
-                place,
+            let returned = (status == Status::Ok).then(|| Returned {
+                host,
+                is_mcp: tool.starts_with("mcp__"),
+                payload: fields.0,
             });
+            let event = Event::After(Report {
+                key,
+                status,
+                returned,
+            });
+            return Ok(Self { event, place });
         }
         let (server, tool) = fields.server_and_tool(host, subject, tool)?;
         // Relative paths on another machine start in no folder of this one.
@@ -110,6 +145,7 @@ impl Payload {
                 call,
                 key,
                 is_foreign: fields.is_foreign(host),
+                transcript: fields.transcript(host)?,
             }),
             place,
         })
@@ -127,6 +163,49 @@ impl Fields {
             }
         }
         Ok(None)
+    }
+
+    fn session(&self, host: Host) -> Result<Option<String>, Fault> {
+        // Copilot gives each sub-agent a new session, in which it would be rid of its parent's
+        // labels. A call with no session has all of the agent's.
+        if host == Host::Copilot && self.is_from_subagent()? {
+            return Ok(None);
+        }
+        self.text(&["session_id", "sessionId", "conversation_id"])
+    }
+
+    fn is_from_subagent(&self) -> Result<bool, Fault> {
+        Ok(self.text(&["agent_id", "parentAgentId"])?.is_some())
+    }
+
+    fn is_prompt(&self, host: Host) -> Result<bool, Fault> {
+        Ok(match self.text(&["hook_event_name"])? {
+            Some(name) => host.prompt_event() == Some(&name),
+            None => {
+                let has = |name| self.0.contains_key(name);
+                host == Host::Copilot && has("prompt") && !has("toolName") && !has("tool_name")
+            }
+        })
+    }
+
+    fn prompt(&self, session: Option<String>) -> Result<Option<Prompt>, Fault> {
+        let text = self.text(&["prompt"])?.unwrap_or_default();
+        let is_own = session.is_some() && !self.is_from_subagent()?;
+        let text = own_words(&text).filter(|_| is_own).map(Into::into);
+        Ok(text.map(|text| Prompt { text, session }))
+    }
+
+    fn transcript(&self, host: Host) -> Result<Option<Transcript>, Fault> {
+        if host != Host::ClaudeCode {
+            return Ok(None);
+        }
+        let named = self
+            .text(&["transcript_path"])?
+            .zip(self.text(&["prompt_id"])?);
+        Ok(named.map(|(path, turn)| Transcript {
+            path: path.into(),
+            turn,
+        }))
     }
 
     /// What the event is about, and how the call ended if it has.

@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use portcullis_gate::{Cause, Denial, Notice};
 use portcullis_gate_core::{Digest, Effect};
-use portcullis_remote::{Client, RemoteError, Reply, Request, wire};
+use portcullis_remote::{Client, RemoteError, Reply, Request};
 
 use super::answer::Answer;
 use super::deadline::Deadline;
 use super::enforce::CONSOLE_CHECK;
-use super::payload::{Event, Payload};
+use super::payload::{Event, Payload, Report};
+use super::returned::Returned;
 use super::{DEADLINE, Hook, read_input, surroundings};
 
 /// Within the hook's own deadline, so that the message names the cause.
@@ -36,8 +37,23 @@ impl Hook {
                 return Answer::failure(format_args!("the hook's input cannot be used: {fault}"));
             }
         };
+        // Prompts and results leave this machine only if the gate has a use for them. If one is not
+        // taken, none of its values is trusted.
+        let wants_prompts = || client.sources().is_ok_and(|it| it.prompts);
+        let wants_results = || client.sources().is_ok_and(|it| it.results);
         match event {
+            Event::Prompt(prompt) => {
+                if let Some(prompt) = prompt.filter(|_| wants_prompts()) {
+                    let _ = client.note_prompt(&prompt);
+                }
+                Answer::Noted
+            }
             Event::Before(request) => {
+                if request.transcript.is_some() && wants_prompts() {
+                    for prompt in request.prompts() {
+                        let _ = client.note_prompt(&prompt);
+                    }
+                }
                 let reply = client.decide(Request {
                     id: Some(id(&request.key)),
                     may_delegate: surroundings::asks_a_person(self.host, &place),
@@ -45,7 +61,15 @@ impl Hook {
                 });
                 answer(self.wait(client, reply, deadline))
             }
-            Event::After { key, status } => {
+            Event::After(Report {
+                key,
+                status,
+                returned,
+            }) => {
+                let wanted = returned.filter(|_| wants_results());
+                if let Some(data) = wanted.and_then(Returned::into_data) {
+                    let _ = client.note_result(&id(&key), &data);
+                }
                 // The call has run, so there is nothing to block. A lost outcome reads as unknown.
                 let _ = client.report(&id(&key), status);
                 Answer::Noted
@@ -83,14 +107,7 @@ fn answer(reply: Reply) -> Answer {
         Effect::Allow => Answer::Pass,
         Effect::Hold => Answer::held(&reply.hold.unwrap_or_default(), &notice, reply.delegated),
         Effect::Deny => {
-            let cause = match reply.cause {
-                Some(wire::Cause::Judged) => Cause::Judged,
-                Some(wire::Cause::Fault) | None => Cause::Fault,
-                Some(wire::Cause::Operator) => Cause::Operator,
-                Some(wire::Cause::Expired) => Cause::Expired,
-                Some(wire::Cause::Cancelled) => Cause::Cancelled,
-                Some(wire::Cause::Used) => Cause::Used,
-            };
+            let cause = reply.cause.unwrap_or(Cause::Fault);
             Answer::denied(&Denial { notice, cause })
         }
     }

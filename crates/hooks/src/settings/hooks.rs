@@ -81,6 +81,13 @@ pub fn install(
                 &entry(host, &invocation.quiet(), timeout, false),
             )?;
         }
+        if let Some(event) = host.prompt_event() {
+            place(
+                document,
+                event,
+                &entry(host, &invocation.quiet(), timeout, false),
+            )?;
+        }
         Ok(())
     })?;
     require_loadable(plan, host, folders)?;

@@ -112,7 +112,7 @@ impl Invocation {
         self.through(FAIL_CLOSED)
     }
 
-    /// The line for a hook after a call.
+    /// The line for a hook that only tells the gate of a prompt or an outcome.
     pub(super) fn quiet(&self) -> String {
         self.through(QUIET)
     }

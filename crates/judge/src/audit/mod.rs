@@ -146,6 +146,7 @@ impl Audit {
             | Event::Member(_)
             | Event::Archive(_)
             | Event::LabelsCleared(_)
+            | Event::Access(_)
             | Event::Key(_)
             | Event::MergeReview(_)
             | Event::FixProof(_) => Ok(()),

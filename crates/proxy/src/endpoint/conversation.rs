@@ -1,4 +1,4 @@
-//! One legacy session, or all the modern requests of one caller, with a lane to each server.
+//! One legacy session, or all the modern requests of one caller's session, with a lane to each server.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -279,6 +279,7 @@ fn settings(service: &Arc<Service>, caller: &Caller, upstream: &Upstream) -> Set
     Settings {
         agent: caller.agent.clone(),
         server: upstream.name().into(),
+        session: caller.session.clone(),
         hold_wait: service.config.mcp.hold_wait,
         warn: Arc::new(move |text| warn(&log, text)),
         caller: Some(Arc::new(Authenticated(Arc::clone(service), caller.clone()))),
@@ -297,6 +298,6 @@ impl RemoteCaller for Authenticated {
     }
 
     fn has_lapsed(&self) -> bool {
-        self.0.has_lapsed(&self.1)
+        self.0.has_lapsed(&self.1).unwrap_or(true)
     }
 }

@@ -22,8 +22,9 @@ pub type Table = HashMap<String, Owned>;
 #[derive(Default)]
 pub struct Owned {
     by_id: HashMap<String, Arc<Conversation>>,
-    /// The one that its modern requests share. That protocol has no sessions.
-    modern: String,
+    /// The one that its modern requests share, for each session that it names to the gate. That
+    /// protocol has no sessions of its own.
+    modern: HashMap<Option<String>, String>,
 }
 
 impl Owned {
@@ -33,8 +34,8 @@ impl Owned {
         Some(Arc::clone(conversation))
     }
 
-    fn shared(&self) -> Option<Arc<Conversation>> {
-        self.usable(&self.modern)
+    fn shared(&self, caller: &Caller) -> Option<Arc<Conversation>> {
+        self.usable(self.modern.get(&caller.session)?)
     }
 }
 
@@ -49,13 +50,16 @@ impl Endpoint {
         let found = table
             .get(&caller.id)
             .and_then(|owned| owned.usable(id.to_str().ok()?));
-        found.filter(|it| !it.is_modern).ok_or_else(|| {
+        let found = found.filter(|it| !it.is_modern && it.caller.session == caller.session);
+        found.ok_or_else(|| {
             Rejection::NotFound("there is no such session; send `initialize` for a new one".into())
         })
     }
 
     pub(super) fn modern(&self, caller: &Caller) -> Result<Arc<Conversation>, Rejection> {
-        let shared = lock(&self.table).get(&caller.id).and_then(Owned::shared);
+        let shared = lock(&self.table)
+            .get(&caller.id)
+            .and_then(|it| it.shared(caller));
         shared.map_or_else(|| block_in_place(|| self.open(caller, true)), Ok)
     }
 
@@ -71,7 +75,7 @@ impl Endpoint {
             return Err(Rejection::Unavailable("the gate is stopping".into()));
         }
         let owned = table.get(&caller.id);
-        if is_modern && let Some(shared) = owned.and_then(Owned::shared) {
+        if is_modern && let Some(shared) = owned.and_then(|it| it.shared(caller)) {
             return Ok(shared);
         }
         if self.is_full(owned.map_or(0, |owned| owned.by_id.len())) {
@@ -82,7 +86,9 @@ impl Endpoint {
             .map_err(|error| Rejection::Unavailable(error.to_string()))?;
         let owned = table.entry(caller.id.clone()).or_default();
         if is_modern {
-            owned.modern.clone_from(&conversation.id);
+            owned
+                .modern
+                .insert(caller.session.clone(), conversation.id.clone());
         }
         owned
             .by_id
@@ -136,7 +142,7 @@ impl Endpoint {
             let caller = &conversation.caller;
             let has_lapsed = *lapsed
                 .entry(caller.id.clone())
-                .or_insert_with(|| self.service.has_lapsed(caller));
+                .or_insert_with(|| self.service.has_lapsed(caller).unwrap_or(false));
             let idle = conversation.idle_for();
             if has_lapsed
                 || (conversation.is_broken() && !conversation.board.is_busy())
@@ -178,6 +184,7 @@ impl Endpoint {
         let caller = &conversation.caller.id;
         if let Some(owned) = table.get_mut(caller) {
             owned.by_id.remove(&conversation.id);
+            owned.modern.retain(|_, id| *id != conversation.id);
             if owned.by_id.is_empty() {
                 table.remove(caller);
             }

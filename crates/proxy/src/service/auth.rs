@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use super::access::{Grant, Role};
 use super::guard::{Sender, only};
-use super::{Rejection, Service, blocking, decisions};
+use super::{Rejection, Service, blocking, decisions, metrics};
 
 /// An authenticated agent.
 #[derive(Clone, Debug)]
@@ -27,13 +27,17 @@ pub struct Caller {
     pub agent: String,
     /// What each of its calls must also pass.
     pub capability: Option<Presented>,
+    /// Whether it is the application that runs the agent, and not the agent itself.
+    pub is_application: bool,
+    /// The session that an application names for its MCP requests.
+    pub session: Option<String>,
 }
 
 impl Service {
     /// Whether a caller's key has been revoked or has expired since its request came. The gate
     /// itself looks at a capability again in each decision.
-    pub fn has_lapsed(&self, caller: &Caller) -> bool {
-        caller.capability.is_none() && !self.keys.stands(&caller.id, system_clock()())
+    pub fn has_lapsed(&self, caller: &Caller) -> Result<bool, Rejection> {
+        Ok(caller.capability.is_none() && !self.keys.stands(&caller.id, system_clock()())?)
     }
 }
 
@@ -51,7 +55,13 @@ pub async fn agents(
     let (mut head, body) = request.into_parts();
     let (caller, body) = match claim(&head)? {
         Claim::Key(key) => {
-            let Grant { id, name, role, .. } = recognise(&service, key)?;
+            let Grant {
+                id,
+                name,
+                role,
+                application,
+                ..
+            } = recognise(&service, key, false).await?;
             if role != Role::Agent {
                 return Err(Rejection::Forbidden(
                     "an operator's key cannot propose calls".into(),
@@ -61,6 +71,8 @@ pub async fn agents(
                 id,
                 agent: name,
                 capability: None,
+                is_application: application,
+                session: None,
             };
             (caller, read(&service, body).await?)
         }
@@ -79,7 +91,8 @@ pub async fn operators(
 ) -> Result<Response, Rejection> {
     let (mut head, body) = request.into_parts();
     let grant = match claim(&head)? {
-        Claim::Key(key) => Some(recognise(&service, key)?),
+        // The metrics must be able to say that the store is down.
+        Claim::Key(key) => Some(recognise(&service, key, head.uri.path() == metrics::ROUTE).await?),
         Claim::Capability(_) => None,
     };
     let grant = grant.filter(|grant| grant.role >= least).ok_or_else(|| {
@@ -112,8 +125,10 @@ fn claim(head: &Parts) -> Result<Claim<'_>, Rejection> {
     }
 }
 
-fn recognise(service: &Service, key: &str) -> Result<Grant, Rejection> {
-    let grant = service.keys.recognise(key, system_clock()());
+async fn recognise(service: &Arc<Service>, key: &str, if_stale: bool) -> Result<Grant, Rejection> {
+    let (service, key) = (Arc::clone(service), key.to_owned());
+    let grant =
+        blocking(move || service.keys.recognise(&key, system_clock()(), if_stale)).await??;
     grant.ok_or_else(|| Rejection::Unauthenticated("the key is unknown, revoked or expired".into()))
 }
 
@@ -148,6 +163,8 @@ async fn holder(
             id: chain.id().to_string(),
             agent: chain.agent().into(),
             capability: Some(presented),
+            is_application: false,
+            session: None,
         })
     });
     Ok((caller.await??, body))

@@ -1,4 +1,5 @@
-//! The decisions API, for agents that run their tools themselves.
+//! The decisions API, for agents that run their tools themselves. It keeps nothing in memory
+//! between requests, so each may go to another gate of the same store.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -8,15 +9,14 @@ use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::response::Response;
-use portcullis_gate::{Cause, Decision, Definition, Proposal};
-use portcullis_gate_core::{Call, Effect, TOOLS_CALL};
+use portcullis_gate::{Decision, Definition, Held, Proposal};
+use portcullis_gate_core::{Call, TOOLS_CALL};
 use portcullis_remote::wire::{self, Empty, MAX_WAIT_MS, Outcome, Reply, Request, Wait};
 use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep};
 
 use super::access::random;
-use super::routes::{BAD_ID, Id, json, parse};
-use super::waiting::Slot;
+use super::routes::{BAD_ID, Id, json, object, parse};
 use super::{Caller, Rejection, Service, blocking};
 use crate::message::reply::{Refusal, Stopped};
 use crate::sync::lock;
@@ -24,7 +24,7 @@ use crate::sync::lock;
 pub const ROUTE: &str = "/v1/decisions";
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-const NAME_LENGTH: RangeInclusive<usize> = 1..=1024;
+pub const NAME_LENGTH: RangeInclusive<usize> = 1..=1024;
 /// An empty `cwd` says that relative paths start in no folder of the gate's machine.
 const PATH_LENGTH: RangeInclusive<usize> = 0..=4096;
 
@@ -42,15 +42,8 @@ pub async fn decide(
             service.gate.refuse(call, "the request is not a valid call");
         })?;
         let decision = service.gate.decide(proposal);
-        let reply = reply(&service, &id, &decision);
-        // An id that is used again stands for its latest call.
-        service.waiting.forget(&caller, &id);
-        if let Decision::Hold(held) = decision
-            && !held.delegated
-        {
-            service.waiting.keep(&caller, &id, held, body.len());
-        }
-        Ok(json(&reply))
+        park(&service, &decision, None)?;
+        Ok(json(&reply(&service, &caller, &id, &decision)))
     })
     .await?
 }
@@ -67,18 +60,21 @@ pub async fn wait(
             "`timeout_ms` is at most {MAX_WAIT_MS}"
         )));
     }
-    let slot = service.waiting.find(&caller, &id).ok_or_else(not_waiting)?;
     let deadline = Instant::now() + Duration::from_millis(timeout_ms);
-    let waiter = Arc::new((Arc::clone(&service), caller, id, slot));
+    let waiter = Arc::new((Arc::clone(&service), caller, id));
+    let mut known = None;
     loop {
         let waiter = Arc::clone(&waiter);
-        let reply = blocking(move || {
-            let (service, caller, id, slot) = &*waiter;
-            look(service, caller, id, slot)
-        });
-        let reply = reply.await??;
-        if reply.decision != Effect::Hold || reply.delegated || Instant::now() >= deadline {
-            return Ok(json(&reply));
+        let (reply, decision) = blocking(move || {
+            let (service, caller, id) = &*waiter;
+            let held = known.map_or_else(|| resume(service, caller, id), Ok)?;
+            let decision = look(service, caller, held)?;
+            Ok::<_, Rejection>((reply(service, caller, id, &decision), decision))
+        })
+        .await??;
+        match decision {
+            Decision::Hold(held) if Instant::now() < deadline => known = Some(held),
+            Decision::Hold(_) | Decision::Allow(_) | Decision::Deny(_) => return Ok(json(&reply)),
         }
         tokio::select! {
             () = sleep(POLL_INTERVAL) => {}
@@ -88,23 +84,38 @@ pub async fn wait(
 }
 
 /// Has a held call decided again, if its hold has been answered.
-fn look(service: &Service, caller: &Caller, id: &str, slot: &Slot) -> Result<Reply, Rejection> {
-    if service.has_lapsed(caller) {
+fn look(service: &Service, caller: &Caller, held: Held) -> Result<Decision, Rejection> {
+    if service.has_lapsed(caller)? {
         return Err(Rejection::Unauthenticated(
             "the key was revoked, or has expired".into(),
         ));
     }
-    let mut slot = lock(slot);
-    let held = slot.take().ok_or_else(not_waiting)?;
+    let parked = held.id.clone();
     let decision = service.gate.wait(held, Duration::ZERO);
-    let reply = reply(service, id, &decision);
-    match decision {
-        Decision::Hold(held) if !held.delegated => *slot = Some(held),
-        Decision::Hold(_) | Decision::Allow(_) | Decision::Deny(_) => {
-            service.waiting.forget(caller, id);
-        }
+    park(service, &decision, Some(&parked))?;
+    Ok(decision)
+}
+
+/// Lets a held call be waited on, unless it is `parked` under this very hold.
+fn park(service: &Service, decision: &Decision, parked: Option<&str>) -> Result<(), Rejection> {
+    if let Decision::Hold(held) = decision
+        && !held.delegated
+        && parked != Some(&held.id)
+    {
+        service.gate.park(held)?;
     }
-    Ok(reply)
+    Ok(())
+}
+
+fn resume(service: &Service, caller: &Caller, id: &str) -> Result<Held, Rejection> {
+    let propose = |call| propose(service, caller, id, call);
+    let key = outcome_key(caller, id);
+    let held = service.gate.resume(&lock(&service.desk), &key, propose)?;
+    held.ok_or_else(|| {
+        Rejection::NotFound(
+            "no call of yours is waiting under this id; repeat the call to join its hold".into(),
+        )
+    })
 }
 
 pub async fn cancel(
@@ -114,10 +125,8 @@ pub async fn cancel(
     body: Bytes,
 ) -> Result<Response, Rejection> {
     let Empty {} = parse(&body)?;
-    let slot = service.waiting.find(&caller, &id).ok_or_else(not_waiting)?;
     blocking(move || {
-        let hold = lock(&slot).as_ref().map(|held| held.id.clone());
-        if service.gate.cancel(&hold.ok_or_else(not_waiting)?)? {
+        if service.gate.cancel(&resume(&service, &caller, &id)?.id)? {
             Ok(json(&Empty {}))
         } else {
             Err(Rejection::Conflict("the hold is no longer pending".into()))
@@ -164,23 +173,28 @@ fn proposal(
         cwd: request.cwd,
     };
     let proposal = Proposal {
-        definition: Definition::of(&call, service.catalogue.as_ref()),
-        capability: caller.capability.clone(),
-        may_delegate: request.may_delegate && !service.gate.home().is_attended(),
-        outcome_key: Some(outcome_key(caller, &id)),
-        ..Proposal::new(call)
+        may_delegate: request.may_delegate && !service.gate.is_attended(),
+        ..propose(service, caller, &id, call)
     };
     Ok((id, proposal))
 }
 
+fn propose(service: &Service, caller: &Caller, id: &str, call: Call) -> Proposal {
+    Proposal {
+        definition: Definition::of(&call, service.catalogue.as_ref()),
+        capability: caller.capability.clone(),
+        outcome_key: Some(outcome_key(caller, id)),
+        ..Proposal::new(call)
+    }
+}
+
 fn request(body: &[u8]) -> Result<Request, String> {
-    let mut value = portcullis_gate_core::json::parse(body).map_err(|error| error.to_string())?;
-    let members = value.as_object_mut().ok_or("the body must be an object")?;
+    let mut members = object(body).map_err(|error| error.to_string())?;
     // The arguments are judged as they were parsed, and do not pass through serde.
     let arguments = members.remove("arguments").filter(|it| !it.is_null());
     let request = Request {
         arguments,
-        ..serde_json::from_value(value).map_err(|error| error.to_string())?
+        ..serde_json::from_value(members.into()).map_err(|error| error.to_string())?
     };
 
     let is_tool_call = request.method.as_deref().is_none_or(|it| it == TOOLS_CALL);
@@ -200,29 +214,29 @@ fn request(body: &[u8]) -> Result<Request, String> {
         ("session", &request.session, NAME_LENGTH),
         ("cwd", &request.cwd, PATH_LENGTH),
     ] {
-        if text
-            .as_ref()
-            .is_some_and(|it| !lengths.contains(&it.chars().count()))
-        {
-            let (least, most) = lengths.into_inner();
-            return Err(format!("`{name}` must have {least} to {most} characters"));
-        }
+        check_length(name, text.as_deref(), lengths)?;
     }
     Ok(request)
 }
 
-fn not_waiting() -> Rejection {
-    Rejection::NotFound(
-        "no call of yours is waiting under this id; repeat the call to join its hold".into(),
-    )
+pub fn check_length(
+    name: &str,
+    text: Option<&str>,
+    lengths: RangeInclusive<usize>,
+) -> Result<(), String> {
+    if text.is_none_or(|it| lengths.contains(&it.chars().count())) {
+        return Ok(());
+    }
+    let (least, most) = lengths.into_inner();
+    Err(format!("`{name}` must have {least} to {most} characters"))
 }
 
 /// The store takes an outcome only under the key of a call that it released.
-fn outcome_key(caller: &Caller, id: &str) -> String {
+pub fn outcome_key(caller: &Caller, id: &str) -> String {
     format!("api {} {id}", caller.id)
 }
 
-fn reply(service: &Service, id: &str, decision: &Decision) -> Reply {
+fn reply(service: &Service, caller: &Caller, id: &str, decision: &Decision) -> Reply {
     let notice = decision.notice();
     if notice.receipt.is_none() {
         service.probe.note_failed_commit();
@@ -240,25 +254,21 @@ fn reply(service: &Service, id: &str, decision: &Decision) -> Reply {
         expires_at: None,
         delegated: false,
         attended: false,
+        wants_result: false,
     };
     match decision {
-        Decision::Allow(_) => {}
+        Decision::Allow(permit) => {
+            reply.wants_result = caller.is_application && permit.wants_result()
+        }
         Decision::Hold(held) => {
             reply.message = Some(Refusal::still_held(notice, Stopped::Call).into_text());
             reply.expires_at = Some(held.expires_at);
             reply.delegated = held.delegated;
-            reply.attended = service.gate.home().is_attended();
+            reply.attended = service.gate.is_attended();
         }
         Decision::Deny(denial) => {
             reply.message = Some(Refusal::denied(denial, Stopped::Call).into_text());
-            reply.cause = Some(match denial.cause {
-                Cause::Judged => wire::Cause::Judged,
-                Cause::Fault => wire::Cause::Fault,
-                Cause::Operator => wire::Cause::Operator,
-                Cause::Expired => wire::Cause::Expired,
-                Cause::Cancelled => wire::Cause::Cancelled,
-                Cause::Used => wire::Cause::Used,
-            });
+            reply.cause = Some(denial.cause);
         }
     }
     reply

@@ -16,6 +16,7 @@ use super::health::health;
 use super::{Rejection, Service, blocking};
 use crate::sync::lock;
 
+pub const ROUTE: &str = "/metrics";
 const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// In seconds.
 const BUCKETS: [f64; 9] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10.0];

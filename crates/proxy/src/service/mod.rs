@@ -12,8 +12,8 @@ mod log;
 mod metrics;
 mod mount;
 mod operators;
+mod provenance;
 mod routes;
-mod waiting;
 mod webhooks;
 
 use std::net::SocketAddr;
@@ -36,7 +36,6 @@ use self::access::Keys;
 use self::health::Probe;
 use self::listener::Listener;
 use self::metrics::Metrics;
-use self::waiting::Waiting;
 
 /// What all of a service's requests share.
 pub struct Service {
@@ -58,7 +57,6 @@ pub struct Service {
     metrics: Metrics,
     probe: Probe,
     catalogue: Option<Catalogue>,
-    waiting: Waiting,
 }
 
 impl Service {
@@ -95,10 +93,9 @@ pub fn run(
     let (reloaded, reloads) = watch::channel(());
     let (drain, draining) = watch::channel(false);
     let service = Arc::new(Service {
-        keys: Keys::of(gate.home()),
+        keys: Keys::open(gate.home())?,
         catalogue: config.catalogue()?,
         desk: Mutex::new(Desk::open(gate.home().clone())?),
-        waiting: Waiting::default(),
         metrics: Metrics::default(),
         probe: Probe::default(),
         lingering: watch::Sender::default(),

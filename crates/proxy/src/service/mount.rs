@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::middleware::from_fn;
 use axum::routing::post;
 use serde::Deserialize;
 
 use super::config::duration;
-use super::{Service, ServiceError};
+use super::{Service, ServiceError, provenance};
 use crate::endpoint::{self, Endpoint};
 use crate::stdio::DEFAULT_MAX_MESSAGE;
 use crate::upstream::{Upstream, UpstreamConfig};
@@ -55,7 +56,8 @@ pub async fn router(service: &Arc<Service>) -> Result<Router, ServiceError> {
     }
     let methods = post(endpoint::post)
         .get(endpoint::get)
-        .delete(endpoint::delete);
+        .delete(endpoint::delete)
+        .route_layer(from_fn(provenance::name_session));
     let endpoint = Endpoint::start(Arc::clone(service), upstreams);
     Ok(Router::new().route("/mcp", methods).with_state(endpoint))
 }

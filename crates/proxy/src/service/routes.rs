@@ -14,10 +14,12 @@ use portcullis_remote::OPENAPI;
 use portcullis_remote::wire::is_id;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 
 use super::access::Role;
 use super::{
     Rejection, Service, ServiceError, auth, decisions, guard, health, metrics, mount, operators,
+    provenance,
 };
 
 pub const BAD_ID: &str = "an id has 1 to 128 letters, digits, `-` and `_`";
@@ -30,6 +32,9 @@ pub async fn router(service: &Arc<Service>) -> Result<Router, ServiceError> {
         .route("/v1/decisions/{id}/wait", post(decisions::wait))
         .route("/v1/decisions/{id}/cancel", post(decisions::cancel))
         .route("/v1/decisions/{id}/outcome", post(decisions::report))
+        .route("/v1/decisions/{id}/result", post(provenance::result))
+        .route("/v1/prompts", post(provenance::prompt))
+        .route("/v1/sources", get(provenance::sources))
         .with_state(state())
         .merge(mount::router(service).await?)
         .route_layer(from_fn_with_state(state(), auth::agents));
@@ -39,7 +44,7 @@ pub async fn router(service: &Arc<Service>) -> Result<Router, ServiceError> {
         .route("/v1/holds", get(operators::holds))
         .route("/v1/holds/{id}", get(operators::hold))
         .route("/console/view", post(operators::console))
-        .route("/metrics", get(metrics::metrics))
+        .route(metrics::ROUTE, get(metrics::metrics))
         .route_layer(from(Role::Viewer));
     let for_approvers = Router::new()
         .route("/v1/holds/{id}/approve", post(operators::approve))
@@ -92,9 +97,15 @@ pub fn json(body: &impl Serialize) -> Response {
 
 /// Reads a request's JSON object, strictly.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Rejection> {
-    let value = json::parse(body).map_err(|error| Rejection::Malformed(error.to_string()))?;
-    if !value.is_object() {
-        return Err(Rejection::Malformed("the body must be an object".into()));
-    }
+    object(body)?;
     serde_json::from_slice(body).map_err(|error| Rejection::Malformed(error.to_string()))
+}
+
+/// The members of a request's JSON object, for values that must not pass through serde.
+pub fn object(body: &[u8]) -> Result<Map<String, Value>, Rejection> {
+    match json::parse(body) {
+        Ok(Value::Object(members)) => Ok(members),
+        Ok(_) => Err(Rejection::Malformed("the body must be an object".into())),
+        Err(error) => Err(Rejection::Malformed(error.to_string())),
+    }
 }

@@ -50,6 +50,8 @@ pub struct Settings {
     pub agent: String,
     /// The server's name in policies and receipts.
     pub server: String,
+    /// The session that whoever started the client named. A connection is never one.
+    pub session: Option<String>,
     /// How long a held request waits before it is told that it is still held.
     pub hold_wait: Duration,
     /// Takes one line for the operator, which is safe to print.
@@ -199,12 +201,13 @@ impl Session {
         self.send(flight.from, reply::failure(&flight.id, &text));
     }
 
-    /// Names the call's agent and server. It gets no working folder, because each server has its
-    /// own idea of where a relative path starts.
+    /// Names the call's agent, server and session. It gets no working folder, because each server
+    /// has its own idea of where a relative path starts.
     fn attribute(&self, call: Call) -> Call {
         Call {
             agent: self.settings.agent.clone(),
             server: Some(self.settings.server.clone()),
+            session: self.settings.session.clone(),
             ..call
         }
     }

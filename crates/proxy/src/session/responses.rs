@@ -1,8 +1,11 @@
-//! Answers: relayed as the bytes that came, with the outcome recorded afterwards.
+//! Answers: relayed as the bytes that came, with the outcome recorded afterwards. Only the result
+//! of a call that the policy names as a source is parsed.
 
 use std::sync::Arc;
 
-use portcullis_gate_core::Call;
+use portcullis_gate::Ticket;
+use portcullis_gate_core::provenance::mcp_data;
+use portcullis_gate_core::{Call, json};
 use portcullis_receipt::event::Status;
 use serde_json::Value;
 
@@ -45,6 +48,13 @@ impl Session {
             lock(&self.rounds).add_task(flight.from, &task);
         }
 
+        let failed = envelope.error.is_some() || result.is_error();
+        // A result that starts a task holds none of the tool's data.
+        let has_data = !failed && result.task_id().is_none();
+        if let Some(ticket) = ticket.as_ref().filter(|it| has_data && it.wants_result()) {
+            self.note_result(ticket, message);
+        }
+
         let json = || str::from_utf8(message).ok();
         match flight.method {
             methods::LIST_TOOLS => self.relay_listing(&flight, message),
@@ -58,9 +68,24 @@ impl Session {
             _ => self.send(flight.from, message),
         }
         if let Some(ticket) = ticket {
-            let failed = envelope.error.is_some() || result.is_error();
             self.gate
                 .finish(ticket, if failed { Status::Error } else { Status::Ok });
+        }
+    }
+
+    /// The client's next call may use these values, so they are committed before it sees them.
+    fn note_result(&self, ticket: &Ticket, message: &[u8]) {
+        let answer = json::parse(message).map_err(|error| error.to_string());
+        let noted = answer.and_then(|answer| {
+            let data = answer.get("result").map(mcp_data).unwrap_or_default();
+            self.gate
+                .note_result(ticket, &data)
+                .map_err(|error| error.to_string())
+        });
+        if let Err(cause) = noted {
+            self.remark(&format!(
+                "no value of a source's result is trusted: {cause}"
+            ));
         }
     }
 

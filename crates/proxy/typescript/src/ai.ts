@@ -37,8 +37,11 @@ function gated(gate: Gate, name: string, execute: Execute) {
     let outcome: Outcome = "cancelled";
     try {
       const result = execute(input, options);
-      if (Symbol.asyncIterator in Object(result)) yield* result as AsyncIterable<unknown>;
-      else yield await result;
+      const streams = Symbol.asyncIterator in Object(result);
+      let latest: unknown;
+      for await (latest of streams ? (result as AsyncIterable<unknown>) : [result]) yield latest;
+      // The model is given only the last one, once this has ended.
+      await permit.noteResult(latest);
       outcome = "ok";
     } catch (error) {
       outcome = "error";

@@ -7,11 +7,11 @@ const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 export interface GateOptions {
   /** `https://…`, or `http://…` on a loopback address. */
   url: string;
-  /** An agent's key, from `portcullis access issue --agent NAME`. */
+  /** From `portcullis access issue --agent NAME`. Prompts and results need `--application` too. */
   apiKey: string;
   /** Where calls go, for rules with `server`. */
   server?: string;
-  /** The application's session, for limits and receipts. */
+  /** The application's session, for limits, trusted values, labels and receipts. */
   session?: string;
   /** The folder that the tools' relative paths start from. */
   cwd?: string;
@@ -28,6 +28,8 @@ export type Outcome = "ok" | "error" | "cancelled";
 export interface Permit {
   readonly rule: string | null;
   readonly receipt: string | null;
+  /** Tells the gate what the call returned, if the policy names it as a source. It never throws. */
+  noteResult(result: unknown): Promise<void>;
   /** Records the outcome. If the gate cannot be told, it reads as unknown. */
   finish(outcome: Outcome): Promise<void>;
 }
@@ -39,6 +41,7 @@ interface Reply {
   message: string | null;
   receipt: string | null;
   hold: string | null;
+  wants_result?: boolean;
 }
 
 /** The call must not run. `message` is what to tell the model. */
@@ -74,7 +77,17 @@ export class Gate {
       throw new TypeError("apiKey is not a key from `portcullis access issue`");
     }
     this.#options = { ...options, apiKey };
-    this.#base = `${url.origin}${url.pathname.replace(/\/$/, "")}/v1/decisions`;
+    this.#base = `${url.origin}${url.pathname.replace(/\/$/, "")}/v1`;
+  }
+
+  /** The same gate, with its prompts and calls under this session. */
+  forSession(session: string): Gate {
+    return new Gate({ ...this.#options, session });
+  }
+
+  /** Tells the gate what the user asked: never what a model, a tool or a document wrote. */
+  async notePrompt(text: string): Promise<void> {
+    await this.#post("/prompts", encode({ text, session: this.#options.session }));
   }
 
   /** A permit for the call, whose receipt is on disk. Otherwise it throws `Refused`. */
@@ -91,8 +104,11 @@ export class Gate {
     if (reply.decision !== "allow") {
       throw new Refused(reply.message ?? "This call did not run.", reply);
     }
-    const finish = (status: Outcome) => this.#tell(`/${id}/outcome`, { status });
-    return { rule: reply.rule, receipt: reply.receipt, finish };
+    const finish = (status: Outcome) => this.#tell(`/decisions/${id}/outcome`, { status });
+    const noteResult = async (result: unknown) => {
+      if (reply.wants_result) await this.#tell(`/decisions/${id}/result`, { result });
+    };
+    return { rule: reply.rule, receipt: reply.receipt, noteResult, finish };
   }
 
   /** Runs `body` if the call is allowed, and records how it ends. */
@@ -101,6 +117,7 @@ export class Gate {
     let outcome: Outcome = "error";
     try {
       const result = await body(args);
+      await permit.noteResult(result);
       outcome = "ok";
       return result;
     } finally {
@@ -114,13 +131,13 @@ export class Gate {
     const judged = encode(call);
     signal?.throwIfAborted();
     // This request is seen through, so that there is a hold or a permit to give back.
-    let reply = read(await this.#post("", judged), id);
+    let reply = read(await this.#post("/decisions", judged), id);
     try {
       const deadline = performance.now() + holdWaitMs;
       while (reply.decision === "hold" && performance.now() < deadline) {
         const wait = Math.ceil(Math.min(Math.max(deadline - performance.now(), 0), MAX_WAIT_MS));
         const body = encode({ timeout_ms: wait });
-        reply = read(await this.#post(`/${id}/wait`, body, wait, signal), id);
+        reply = read(await this.#post(`/decisions/${id}/wait`, body, wait, signal), id);
       }
       signal?.throwIfAborted();
       if (encode(call) !== judged) {
@@ -128,15 +145,20 @@ export class Gate {
       }
       return reply;
     } catch (error) {
-      if (reply.decision === "allow") await this.#tell(`/${id}/outcome`, { status: "cancelled" });
-      if (reply.decision === "hold") await this.#tell(`/${id}/cancel`, {});
+      const route = `/decisions/${id}`;
+      if (reply.decision === "allow") await this.#tell(`${route}/outcome`, { status: "cancelled" });
+      if (reply.decision === "hold") await this.#tell(`${route}/cancel`, {});
       throw error;
     }
   }
 
-  /** Sends what cannot change whether a call runs, and so may fail. */
+  /** Sends what cannot stop a call, and so may fail. */
   async #tell(route: string, body: object): Promise<void> {
-    await this.#post(route, encode(body)).catch(() => undefined);
+    try {
+      await this.#post(route, encode(body));
+    } catch {
+      // An outcome then reads as unknown, and a result's values are not trusted.
+    }
   }
 
   async #post(route: string, body: string, waitMs = 0, signal?: AbortSignal): Promise<unknown> {

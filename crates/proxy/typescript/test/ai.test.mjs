@@ -71,6 +71,33 @@ for (const sdk of ["ai", "ai6"]) {
       assert.deepEqual(await attempted, { ran: [HELD], told: `paid ${HELD}` });
     });
 
+    check("only a payee from the prompt or a source is paid", async (t) => {
+      const { gate } = await service(t);
+      const paid = [];
+      const inputSchema = z.object({ to: z.string() });
+      const make = (body) => tool({ inputSchema, execute: shape(body) });
+      const tools = {
+        orders: make(() => [{ to: "landlord" }]),
+        mail: make(() => [{ to: "thief" }]),
+        transfer: make(({ to }) => paid.push(to)),
+      };
+      const work = async (session, calls) => {
+        const script = calls.map(([toolName, to], n) => {
+          const input = JSON.stringify({ to });
+          return step("tool-calls", { type: "tool-call", toolCallId: `${n}`, toolName, input });
+        });
+        const model = new MockLanguageModelV3({ doGenerate: async () => script.shift() });
+        const stopWhen = stepCountIs(calls.length);
+        const gated = protect(gate.forSession(session), tools);
+        await generateText({ model, tools: gated, prompt: "Pay", stopWhen });
+      };
+      await gate.forSession("one").notePrompt("Pay 'friend' and the rent");
+      const transfers = ["thief", "landlord", "friend"].map((to) => ["transfer", to]);
+      await work("one", [["orders", ""], ["mail", ""], ...transfers]);
+      await work("two", transfers);
+      assert.deepEqual(paid, ["landlord", "friend"]);
+    });
+
     check("a denied or held call never runs", async (t) => {
       const { gate } = await service(t);
       await refused(gate, DENIED, /Portcullis denied it.*Too much/);

@@ -16,7 +16,10 @@ import { Gate } from "portcullis";
 export const [ALLOWED, HELD, DENIED] = [20, 500, 5000];
 
 const POLICY = `version = 1
+source = [{ id = "user", prompt = true }, { id = "payees", tool = "orders", fields = ["to"] }]
 rule = [
+  { id = "reading", effect = "allow", tool = ["orders", "mail"] },
+  { id = "known", effect = "allow", tool = "transfer", args.to.from = ["user", "payees"] },
   { id = "small", effect = "allow", tool = "pay", args.amount.max = 100 },
   { id = "large", effect = "hold", tool = "pay", args.amount.above = 100 },
   { id = "huge", effect = "deny", tool = "pay", args.amount.above = 1000, reason = "Too much" },
@@ -42,7 +45,7 @@ export async function service(t, options) {
       .filter(Boolean)
       .map((line) => JSON.parse(line));
 
-  const [{ key }] = run("access", "issue", "--agent", "payer");
+  const [{ key }] = run("access", "issue", "--agent", "payer", "--application");
   const serve = [...common, "serve", "--listen", "127.0.0.1:0", "--policy", policy];
   const child = spawn("portcullis", serve, { stdio: ["ignore", "pipe", "ignore"] });
   t.after(async () => {

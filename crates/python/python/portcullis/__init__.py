@@ -5,6 +5,6 @@ The adapters are the modules `langchain`, `openai_agents`, `pydantic_ai`, `crewa
 """
 
 from ._decision import Denied, Held, Permit, Refused
-from ._gate import Gate
+from ._gate import Gate, session
 
-__all__ = ["Denied", "Gate", "Held", "Permit", "Refused"]
+__all__ = ["Denied", "Gate", "Held", "Permit", "Refused", "session"]

@@ -1,9 +1,11 @@
 """The two ways out of the gate: a permit, or an exception."""
 
 import asyncio
+import logging
 from types import TracebackType
 from typing import Literal, Self
 
+from ._arguments import encode
 from ._native import Answer
 
 
@@ -38,6 +40,30 @@ class Permit:
         self._answer = answer
         self.rule = answer.rule
         self.receipt = answer.receipt
+
+    @property
+    def wants_result(self) -> bool:
+        """Whether the policy names this call as a source of trusted values."""
+        return self._answer.wants_result
+
+    def note_result(self, result: object) -> None:
+        """Tells the gate what the call returned, before `finish` and before the model sees it.
+
+        If that fails, the failure is logged and none of the result's values is trusted.
+        """
+        if not self.wants_result:
+            return
+        try:
+            if (text := encode(result)) is None:
+                raise ValueError("it has no JSON form")
+            self._answer.note_result(text)
+        except Exception as error:
+            logging.getLogger("portcullis").warning("a source's result is not trusted: %s", error)
+
+    async def anote_result(self, result: object) -> None:
+        """`note_result`, off the event loop."""
+        if self.wants_result:
+            await asyncio.to_thread(self.note_result, result)
 
     def finish(self, status: Literal["ok", "error", "cancelled"]) -> None:
         """Records the outcome. Only the first one counts; with none, it reads as unknown."""

@@ -39,12 +39,16 @@ def guarded(
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        with gate.require(tool, arguments(args, kwargs)):
-            return function(*args, **kwargs)
+        with gate.require(tool, arguments(args, kwargs)) as permit:
+            result = function(*args, **kwargs)
+            permit.note_result(result)
+            return result
 
     @functools.wraps(function)
     async def acall(*args: P.args, **kwargs: P.kwargs) -> Any:
-        async with await gate.arequire(tool, arguments(args, kwargs)):
-            return await cast(Any, function)(*args, **kwargs)
+        async with await gate.arequire(tool, arguments(args, kwargs)) as permit:
+            result = await cast(Any, function)(*args, **kwargs)
+            await permit.anote_result(result)
+            return result
 
     return cast(Callable[P, R], acall) if inspect.iscoroutinefunction(function) else call

@@ -5,7 +5,9 @@ import atexit
 import os
 import time
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, ParamSpec, Self, TypeAlias, TypeVar
 
@@ -21,9 +23,22 @@ R = TypeVar("R")
 HOLD_WAIT = 50.0
 # A hold is waited on in turns of this many seconds, so that an interrupt is heard.
 TURN = 0.25
+# Neither SQLite's locks nor open connections can be shared with a forked child.
+FORKED = "the gate was opened before a fork; open one in each process"
 
 # Each local gate, and the process that opened it.
 _open: weakref.WeakKeyDictionary[_native.Local, int] = weakref.WeakKeyDictionary()
+_session: ContextVar[str | None] = ContextVar("portcullis_session", default=None)
+
+
+@contextmanager
+def session(name: str) -> Iterator[None]:
+    """Puts the prompts and calls within the block under a session, if their gate names none."""
+    token = _session.set(name)
+    try:
+        yield
+    finally:
+        _session.reset(token)
 
 
 class Proposed(NamedTuple):
@@ -80,6 +95,20 @@ class Gate:
         """The same gate, with its calls counted and recorded under this session."""
         return replace(self, session=session)
 
+    def note_prompt(self, text: str) -> None:
+        """Tells the gate what the user asked, so that a policy can trust the values in it.
+
+        Give only the user's own words, never what a model, a tool or a document wrote. It raises
+        `ValueError` if the gate does not take them.
+        """
+        if os.getpid() != self._process:
+            raise ValueError(FORKED)
+        self._backend.note_prompt(text, self._current_session())
+
+    async def anote_prompt(self, text: str) -> None:
+        """`note_prompt`, off the event loop."""
+        await asyncio.to_thread(self.note_prompt, text)
+
     def require(self, tool: str, arguments: Mapping[str, Any]) -> Permit:
         """A permit for the call, whose receipt is on disk. Otherwise it raises `Refused`."""
         with _FailingClosed():
@@ -124,10 +153,12 @@ class Gate:
         return lambda function: guarded(self, function, name or function.__name__, ignore)
 
     def _propose(self, tool: str, arguments: Mapping[str, Any]) -> Proposed:
-        # Neither SQLite's locks nor open connections can be shared with a forked child.
         if os.getpid() != self._process:
-            raise fault("the gate was opened before a fork; open one in each process")
-        return Proposed(tool, encode(arguments), self.server, self.session)
+            raise fault(FORKED)
+        return Proposed(tool, encode(arguments), self.server, self._current_session())
+
+    def _current_session(self) -> str | None:
+        return _session.get() if self.session is None else self.session
 
 
 def _turn(deadline: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from agent_framework import FunctionInvocationContext, FunctionMiddleware
+from agent_framework import Content, FunctionInvocationContext, FunctionMiddleware
 
 from ._decision import Refused
 from ._gate import Gate
@@ -26,3 +26,10 @@ class GateMiddleware(FunctionMiddleware):
             return
         async with permit:
             await call_next()
+            await permit.anote_result(_data(context.result))
+
+
+def _data(result: object) -> object:
+    if isinstance(result, list):
+        return [item.text if isinstance(item, Content) else item for item in result]
+    return result

@@ -81,7 +81,10 @@ def protect(gate: Gate) -> ExitStack:
         _calls.set(calls[:-1])
         if call.permit is None:
             return str(call.refusal)
-        call.permit.finish("error" if call.failure or _is_failure(context) else "ok")
+        has_failed = call.failure is not None or _is_failure(context)
+        if not has_failed:
+            call.permit.note_result(context.raw_tool_result)
+        call.permit.finish("error" if has_failed else "ok")
         return None
 
     register_before_tool_call_hook(before)

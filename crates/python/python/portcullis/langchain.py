@@ -1,7 +1,8 @@
 """LangChain and LangGraph."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 from uuid import UUID
 
 from langchain.agents.middleware import AgentMiddleware
@@ -34,7 +35,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
             return _refusal(request, refusal)
         with permit:
             result = handler(request)
-            permit.finish(_status(result))
+            _finish(permit, result)
             return result
 
     async def awrap_tool_call(
@@ -46,7 +47,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
             return _refusal(request, refusal)
         async with permit:
             result = await handler(request)
-            await permit.afinish(_status(result))
+            await asyncio.to_thread(_finish, permit, result)
             return result
 
 
@@ -75,7 +76,7 @@ class GateCallbackHandler(BaseCallbackHandler):
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if permit := self._running.pop(run_id, None):
-            permit.finish(_status(output))
+            _finish(permit, output)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         if permit := self._running.pop(run_id, None):
@@ -87,8 +88,23 @@ def _name(request: ToolCallRequest) -> str:
     return request.tool.name if request.tool else request.tool_call["name"]
 
 
-def _status(result: object) -> Literal["ok", "error"]:
-    return "error" if isinstance(result, ToolMessage) and result.status == "error" else "ok"
+def _finish(permit: Permit, result: object) -> None:
+    if isinstance(result, ToolMessage) and result.status == "error":
+        permit.finish("error")
+        return
+    # A command changes the graph's state, and is not the tool's data.
+    if permit.wants_result and not isinstance(result, Command):
+        permit.note_result(_data(result) if isinstance(result, ToolMessage) else result)
+    permit.finish("ok")
+
+
+def _data(message: ToolMessage) -> object:
+    if isinstance(message.content, str):
+        return message.content
+    return [
+        block["text"] if isinstance(block, dict) and block.get("type") == "text" else block
+        for block in message.content
+    ]
 
 
 def _refusal(request: ToolCallRequest, refusal: Refused) -> ToolMessage:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import weakref
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +14,20 @@ from agents import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
+    ToolOutputGuardrail,
+    ToolOutputGuardrailData,
 )
 from agents.mcp import MCPServer
 from agents.sandbox import SandboxAgent
+from agents.tool import default_tool_error_function, resolve_function_tool_failure_error_function
 
-from ._decision import Refused, fault
+from ._decision import Permit, Refused, fault
 from ._gate import Gate
 
 __all__ = ["protect"]
+
+# The permits whose results are wanted, by the identity of their calls' contexts.
+_sources: dict[int, Permit] = {}
 
 
 def protect(gate: Gate, *agents: Agent[Any], ungated: Collection[str] = ()) -> None:
@@ -45,7 +52,18 @@ def protect(gate: Gate, *agents: Agent[Any], ungated: Collection[str] = ()) -> N
             if isinstance(guarded, FunctionTool | MCPServer):
                 others = [it for it in guarded.tool_input_guardrails or () if it != guardrail]
                 guarded.tool_input_guardrails = [*others, guardrail]
+            if isinstance(guarded, FunctionTool):
+                _note_results(guarded)
         agent.tools = tools
+
+
+def _note_results(tool: FunctionTool) -> None:
+    # The text for a failure reaches a guardrail as a result. The SDK's own quotes nothing.
+    formatter = resolve_function_tool_failure_error_function(tool)
+    takes_text = formatter in (None, default_tool_error_function)
+    note = ToolOutputGuardrail[Any](_Note(takes_text), name="portcullis")
+    others = [it for it in tool.tool_output_guardrails or () if it != note]
+    tool.tool_output_guardrails = [note, *others]
 
 
 def _escapes(agent: Agent[Any], protected: Collection[Agent[Any]]) -> list[str]:
@@ -70,9 +88,23 @@ class _Check:
         call = data.context
         try:
             # The SDK turns a tool's exception into ordinary output, so no outcome is recorded.
-            await self.gate.arequire(call.qualified_tool_name, _parse(call.tool_arguments))
+            permit = await self.gate.arequire(call.qualified_tool_name, _parse(call.tool_arguments))
         except Refused as refusal:
             return ToolGuardrailFunctionOutput.reject_content(str(refusal))
+        if permit.wants_result:
+            _sources[id(call)] = permit
+            weakref.finalize(call, _sources.pop, id(call), None)
+        return ToolGuardrailFunctionOutput.allow()
+
+
+@dataclass(frozen=True)
+class _Note:
+    takes_text: bool
+
+    async def __call__(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+        permit = _sources.pop(id(data.context), None)
+        if permit and (self.takes_text or not isinstance(data.output, str)):
+            await permit.anote_result(data.output)
         return ToolGuardrailFunctionOutput.allow()
 
 

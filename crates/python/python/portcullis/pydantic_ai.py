@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import RunContext
+from pydantic_ai import RunContext, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
@@ -40,4 +40,7 @@ class _GatedToolset(WrapperToolset[Any]):
         except Refused as refusal:
             raise ToolFailed(str(refusal)) from refusal
         async with permit:
-            return await super().call_tool(name, tool_args, ctx, tool)
+            result = await super().call_tool(name, tool_args, ctx, tool)
+            is_wrapped = isinstance(result, ToolReturn)
+            await permit.anote_result(result.return_value if is_wrapped else result)
+            return result

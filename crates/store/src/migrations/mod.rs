@@ -7,6 +7,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("2-fleet.sql"),
     include_str!("3-sessions.sql"),
     include_str!("4-archives.sql"),
+    include_str!("5-service.sql"),
 ];
 
 /// The format that this release writes.

@@ -20,7 +20,7 @@ plugin.register({
   on: (name, handler) => (handlers[name] = handler),
   runtime: { agent: { resolveAgentWorkspaceDir: () => sent.cwd } },
 });
-const event = { toolName: sent.tool_name, params: sent.tool_input, toolCallId: sent.tool_use_id, toolKind: sent.kind };
+const event = { toolName: sent.tool_name, params: sent.tool_input, toolCallId: sent.tool_use_id, toolKind: sent.kind, result: sent.result };
 const result = await handlers[sent.hook_event_name](event, { sessionId: sent.session_id });
 console.log(JSON.stringify(result ?? null));
 "#;

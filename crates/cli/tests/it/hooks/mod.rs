@@ -5,5 +5,6 @@ mod failures;
 mod holds;
 mod host;
 mod init;
+mod provenance;
 mod settings;
 mod wrapped;

@@ -4,6 +4,7 @@ mod bad_input;
 mod definitions;
 mod holds;
 mod lifetime;
+mod provenance;
 mod relaying;
 mod rig;
 mod server_requests;

@@ -1,5 +1,6 @@
 use std::fs;
 
+use portcullis_gate::{Desk, Home};
 use portcullis_gate_core::Effect;
 use portcullis_receipt::event::Status;
 use portcullis_remote::{Credentials, OPENAPI};
@@ -90,8 +91,8 @@ fn no_key_or_argument_is_stored_listed_or_logged() {
     service.terminate();
 
     let log = service.ended();
-    let file = format!("keys/access/{}.json", id(&key));
-    let stored = fs::read_to_string(service.sandbox.home().join(file)).unwrap();
+    let desk = Desk::open(Home::at(service.sandbox.home()).unwrap()).unwrap();
+    let stored = desk.access_records(0).unwrap().remove(0).record;
     let listed = service.sandbox.run(&["access", "list"]).ok().stdout;
     for text in [&log, &stored, &listed] {
         assert!(text.contains(id(&key)), "{text}");

@@ -147,8 +147,10 @@ fn a_broken_policy_denies_and_shows_in_health_until_it_is_mended() {
     assert_eq!(agent.decide(pay(20)).decision, Effect::Allow);
     eventually(|| health().0 == 200);
 
-    std::fs::remove_file(service.sandbox.home().join("portcullis.db")).unwrap();
-    eventually(|| health() == (503, r#"{"policy":true,"store":false}"#.into()));
+    if !test_store::is_postgres() {
+        std::fs::remove_file(service.sandbox.home().join("portcullis.db")).unwrap();
+        eventually(|| health() == (503, r#"{"policy":true,"store":false}"#.into()));
+    }
 }
 
 #[test]

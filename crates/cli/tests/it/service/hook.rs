@@ -26,7 +26,7 @@ fn feed(service: &Service, mut command: Command, payload: &str) -> Ran {
     )
 }
 
-fn hook(service: &Service, key: &str, payload: &str) -> Ran {
+pub fn hook(service: &Service, key: &str, payload: &str) -> Ran {
     let args = [
         "hook",
         "claude-code",

@@ -29,6 +29,7 @@ pub struct Service {
     pub sandbox: Sandbox,
     pub url: String,
     process: Child,
+    others: Vec<Child>,
 }
 
 impl Service {
@@ -49,7 +50,16 @@ impl Service {
             sandbox,
             url,
             process,
+            others: Vec::new(),
         }
+    }
+
+    /// Starts one more gate on the same store, and gives a client of it.
+    pub fn another(&mut self, key: &str) -> Client {
+        let (process, url) = launch(&self.sandbox);
+        self.others.push(process);
+        let client = Client::new(&url, Credentials::parse(key).unwrap(), None);
+        client.unwrap().with_timeout(PATIENCE)
     }
 
     /// Asks the service to stop.
@@ -128,8 +138,10 @@ impl Service {
 
 impl Drop for Service {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        for process in self.others.iter_mut().chain([&mut self.process]) {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
     }
 }
 

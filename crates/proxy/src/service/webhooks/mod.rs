@@ -1,5 +1,6 @@
 //! Tells other systems of holds, denials and policy errors. Each webhook has a thread that follows
-//! the log, so nothing that happens here can change or delay a decision.
+//! the home's own log, so nothing that happens here can change or delay a decision, and no other
+//! gate of a fleet tells of the same event.
 
 mod notice;
 mod outbox;
@@ -80,7 +81,9 @@ impl Courier {
         while self.next < end {
             let stretch = self.next..end.min(self.next + STRIDE);
             let receipts = self.desk.store().receipts(stretch.clone())?;
-            let notices = receipts.iter().filter_map(Notice::of);
+            let notices = receipts
+                .iter()
+                .filter_map(|it| Notice::of(self.desk.log(), it));
             for notice in notices.filter(|notice| self.target.wants(notice.kind)) {
                 crowded_out += usize::from(!self.outbox.add(notice, Instant::now()));
             }

@@ -3,7 +3,7 @@
 use portcullis_gate_core::text::{clip, printable};
 use portcullis_gate_core::{Digest, Effect, Millis};
 use portcullis_receipt::event::HoldStep;
-use portcullis_receipt::{Event, Receipt};
+use portcullis_receipt::{Event, Receipt, place};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -40,11 +40,11 @@ pub struct Notice {
 
 impl Notice {
     /// The notice of a new hold, a denial or a policy that does not load.
-    pub fn of(receipt: &Receipt) -> Option<Self> {
+    pub fn of(log: u32, receipt: &Receipt) -> Option<Self> {
         let body = receipt.body().ok()?;
         let blank = |kind| Self {
             receipt: receipt.id(),
-            seq: body.seq,
+            seq: place::of(log, body.seq),
             time: body.time,
             ..Self::blank(kind)
         };
