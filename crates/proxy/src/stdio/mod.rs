@@ -72,6 +72,7 @@ pub fn run(
 ) -> Result<(), StdioError> {
     let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let (group, mut child, to_server, stdout) = launch(&mut server)?;
+    pipes::widen(&stdout);
     let to_client = Arc::new(ToClient::open()?);
     let session = Session::new(Arc::clone(&gate), settings, to_client, to_server.clone())
         .map_err(io::Error::other)?;

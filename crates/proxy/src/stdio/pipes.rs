@@ -23,6 +23,7 @@ impl ToClient {
     /// Goes around the standard library's line buffer, which would search every result again.
     pub fn open() -> io::Result<Self> {
         let stdout = io::stdout().as_fd().try_clone_to_owned()?;
+        widen(&stdout);
         Ok(Self(Mutex::new(File::from(stdout))))
     }
 }
@@ -144,6 +145,14 @@ fn write_some(mut file: &File, rest: &mut &mut [IoSlice]) -> bool {
             io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
         ),
     }
+}
+
+/// Lets a large result cross a pipe in fewer turns. Whatever is no pipe, or may not grow, stays as it is.
+pub fn widen(pipe: impl AsFd) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 256 << 10);
+    #[cfg(not(target_os = "linux"))]
+    drop(pipe);
 }
 
 fn wait_until_writable(file: &File) {
