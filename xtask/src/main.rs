@@ -7,6 +7,7 @@ mod ci;
 mod dist;
 mod fleet_test;
 mod fuzz;
+mod hot_code;
 mod layers;
 mod lean;
 mod prover;
@@ -40,6 +41,8 @@ enum Task {
     Dist(dist::Options),
     /// Fuzz the parsers, and exit 1 on a finding
     Fuzz(fuzz::Options),
+    /// Trace a hook and a proxy, and write the linker script that gathers the code they run
+    HotCode,
     /// Check the proofs, and test their model against the Rust
     Lean(lean::Options),
     /// Fetch Z3 if the system has none that will do, and build the gate and its prover
@@ -68,6 +71,7 @@ fn main() -> anyhow::Result<()> {
         Task::FleetTest { filters } => fleet_test::run(&sh, &filters),
         Task::Dist(options) => dist::run(&sh, &options),
         Task::Fuzz(options) => fuzz::run(&sh, &options),
+        Task::HotCode => hot_code::run(&sh),
         Task::Lean(options) => lean::run(&sh, &options),
         Task::Prover { release } => prover::run(&sh, release),
         Task::Picture => system_test::run(&sh, &["picture.py".into()]),

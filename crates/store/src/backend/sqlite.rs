@@ -41,8 +41,10 @@ impl Sqlite {
         let mut connection = Connection::open(path)?;
         connection.busy_handler(Some(wait_for_lock()))?;
         connection.set_prepared_statement_cache_capacity(64);
+        // The log only grows, so a larger cache would fill with pages that are never read again.
         connection.execute_batch(
-            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON",
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+             PRAGMA cache_size = -512",
         )?;
         Ok(Self(connection))
     }
