@@ -6,6 +6,7 @@ use portcullis_receipt::event::{Approval, HoldId};
 use serde::{Deserialize, Serialize};
 
 use crate::sql::{digest, from_json, to_json};
+use crate::value::Row;
 use crate::{Result, Store, StoreError, Topic, Tx};
 
 /// A hold, with what is needed to show, answer and release it.
@@ -39,9 +40,11 @@ pub struct HoldRecord {
 impl Store {
     /// One hold.
     pub fn hold(&self, id: &str) -> Result<Option<HoldRecord>> {
-        self.one("SELECT record FROM holds WHERE id = ?", [id], |row| {
-            from_json(row, 0)
-        })
+        let record = self.one("SELECT record FROM holds WHERE id = ?", [id], read_hold)?;
+        match record {
+            Some(record) if record.id != id => Err(misnamed()),
+            record => Ok(record),
+        }
     }
 
     /// The holds that are pending or approved at `now`, oldest first.
@@ -49,7 +52,7 @@ impl Store {
         // The sum keeps the planner from walking every hold for the sake of their order.
         let sql = "SELECT record FROM holds
                    WHERE state IN ('pending', 'approved') AND expires_at > ? ORDER BY number + 0";
-        self.all(sql, [now], |row| from_json(row, 0))
+        self.all(sql, [now], read_hold)
     }
 
     /// The latest holds in any state, newest first.
@@ -57,9 +60,20 @@ impl Store {
         self.all(
             "SELECT record FROM holds ORDER BY number DESC LIMIT ?",
             [count],
-            |row| from_json(row, 0),
+            read_hold,
         )
     }
+}
+
+/// An operator answers a name, and signs a receipt's id. Nobody may put another behind that name.
+fn read_hold(row: &Row<'_>) -> Result<HoldRecord> {
+    let record: HoldRecord = from_json(row, 0)?;
+    let is_named_right = record.id == record.receipt.short();
+    is_named_right.then_some(record).ok_or_else(misnamed)
+}
+
+fn misnamed() -> StoreError {
+    StoreError::damaged("a hold has the name of another")
 }
 
 impl Tx<'_> {
@@ -89,7 +103,7 @@ impl Tx<'_> {
     pub fn latest_hold(&self, binding: Digest) -> Result<Option<HoldRecord>> {
         self.lock_common()?;
         let sql = "SELECT record FROM holds WHERE binding = ? ORDER BY number DESC LIMIT 1";
-        self.one(sql, [binding.0], |row| from_json(row, 0))
+        self.one(sql, [binding.0], read_hold)
     }
 
     /// How many open holds an agent has at `now`.

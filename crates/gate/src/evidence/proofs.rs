@@ -2,12 +2,13 @@
 
 use portcullis_gate_core::Digest;
 use portcullis_receipt::proof::{self, Prover};
-use portcullis_receipt::{Checkpoint, Event, LogKey, Mark, Receipt, place};
+use portcullis_receipt::{Checkpoint, LogKey, Mark, Receipt, place};
 use portcullis_store::StoreError;
 
 use super::STRIDE;
 use super::view::{LogView, Piece, View};
 use crate::error::Result;
+use crate::ledger::successor;
 use crate::{Desk, GateError};
 
 impl Desk {
@@ -155,13 +156,4 @@ fn latest(log: &LogView) -> Result<Option<(&str, Checkpoint)>> {
     };
     let claim = Checkpoint::unverified(&stored.note).map_err(StoreError::damaged)?;
     Ok(Some((&stored.note, claim)))
-}
-
-/// The key that `old` handed over to in this receipt, if it did.
-fn successor(old: &LogKey, receipt: &Receipt) -> Option<LogKey> {
-    let body = receipt.body().ok()?;
-    let Event::Key(change) = body.event else {
-        return None;
-    };
-    (receipt.is_signed_by(&old.receipt) && change.follows(old, body.prev)).then_some(change.key)
 }

@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub(crate) use checkpoints::{bodies, tally};
 use portcullis_gate_core::Millis;
-use portcullis_receipt::{Event, KeyChange, LogKeys, Receipt, place};
+use portcullis_receipt::{Event, KeyChange, LogKey, LogKeys, Receipt, place};
 use portcullis_store::{Head, Kept, StoreError, Tx};
 
 use crate::Home;
@@ -196,14 +196,16 @@ fn take_over(
     let (_, current) = keys
         .last()
         .ok_or(StoreError::damaged("the log has no key"))?;
-    // A rotation is the last receipt that the old key signs.
-    let signer = keys
-        .iter()
-        .rfind(|(since, _)| *since < head.seq)
-        .map_or(current, |(_, key)| key);
+    // Only the current key is compared with the home's, so any other row may have been planted.
+    // An earlier key counts for one receipt: the rotation to which the current one consented.
+    let earlier = keys.iter().nth_back(1);
+    let is_ours = |receipt: &Receipt| {
+        receipt.is_signed_by(&current.receipt)
+            || earlier.is_some_and(|(_, old)| successor(old, receipt).as_ref() == Some(current))
+    };
     if !tx
         .receipt(head.seq)?
-        .is_some_and(|receipt| receipt.id() == head.id && receipt.is_signed_by(&signer.receipt))
+        .is_some_and(|receipt| receipt.id() == head.id && is_ours(&receipt))
     {
         return Err(StoreError::damaged("its last receipt is not signed by the log's key").into());
     }
@@ -214,4 +216,13 @@ fn take_over(
             origin: current.origin.clone(),
         })),
     }
+}
+
+/// The key that `old` handed over to in this receipt, if it did.
+pub(crate) fn successor(old: &LogKey, receipt: &Receipt) -> Option<LogKey> {
+    let body = receipt.body().ok()?;
+    let Event::Key(change) = body.event else {
+        return None;
+    };
+    (receipt.is_signed_by(&old.receipt) && change.follows(old, body.prev)).then_some(change.key)
 }

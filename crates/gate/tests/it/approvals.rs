@@ -226,3 +226,31 @@ fn the_store_itself_refuses_to_finalize_a_held_call() {
         assert!(matches!(tx.admit(&event), Err(StoreError::Refused(_))));
     }
 }
+
+#[test]
+fn an_answer_to_one_hold_is_never_signed_for_another() {
+    let rig = Rig::new(HOLD_ALL);
+    let [small, large] = [1, 5000].map(|amount| rig.desk.hold(&rig.pay(amount).held().id).unwrap());
+    // After the operator has read the small payment, the large one is put behind its name.
+    for id in [&small.id, &large.id] {
+        let swapped = HoldRecord {
+            id: id.clone(),
+            ..large.clone()
+        };
+        let record = serde_json::to_string(&swapped).unwrap().replace('\'', "''");
+        let swap = format!(
+            "UPDATE holds SET record = '{record}' WHERE id = '{}'",
+            small.id
+        );
+        rig.database().execute(&swap).unwrap();
+        let signer = rig.desk.signer(None).unwrap();
+        let answered = rig.desk.answer(&small.id, Answer::Approve, None, &signer);
+        assert!(
+            answered
+                .unwrap_err()
+                .to_string()
+                .contains("name of another")
+        );
+        rig.pay(5000).held();
+    }
+}

@@ -5,8 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use portcullis_gate::{Cause, Desk, Gate, GateOptions, Home, PolicyFile, Proposal};
 use portcullis_gate_core::{Call, Effect};
-use portcullis_receipt::Event;
 use portcullis_receipt::event::{Outcome, Status};
+use portcullis_receipt::{Event, LogKeys, Receipt};
+use portcullis_store::Head;
 use serde_json::json;
 
 use crate::rig::{ALLOW_ALL, Expect, HOLD_ALL, MINUTE, Rig, runs};
@@ -339,4 +340,40 @@ fn odd_and_long_names_fail_nobody_s_commit() {
         .unwrap();
     assert!(rig.pay(1).notice().receipt.is_some());
     rig.desk.checkpoint().unwrap();
+}
+
+#[test]
+fn a_key_planted_in_the_store_gets_no_forged_receipt_vouched_for() {
+    let rig = Rig::new(ALLOW_ALL);
+    runs(rig.pay(1));
+    let (forger, mut store) = (LogKeys::from_seed(&[7; 32]), rig.store());
+    let (head, real) = (store.head(0).unwrap().unwrap(), rig.desk.key().unwrap());
+    let event = Event::Revocation { link: head.id };
+    let receipt = Receipt::sign(head.seq + 1, head.id, head.time, event, &forger.receipt);
+    let forged = Head {
+        seq: head.seq + 1,
+        id: receipt.id(),
+        ..head
+    };
+    // As if the forger's key had signed its last receipt, and handed the log to the real one.
+    let tx = store.begin(0, &Default::default()).unwrap();
+    tx.append(forged, &receipt, None).unwrap();
+    tx.add_log_key(head.seq, &forger.public()).unwrap();
+    tx.add_log_key(forged.seq, &real).unwrap();
+    tx.commit().unwrap();
+    rig.pay(1).denied("not signed by the log's key");
+    assert!(rig.desk.checkpoint().is_err());
+}
+
+#[test]
+fn a_running_gate_denies_once_a_file_of_its_store_is_removed_or_replaced() {
+    for ending in ["", "-wal", "-shm"] {
+        let rig = Rig::on_sqlite(ALLOW_ALL);
+        runs(rig.pay(1));
+        let file = rig.path(&format!("home/portcullis.db{ending}"));
+        fs::remove_file(&file).unwrap();
+        rig.pay(1).denied("removed or replaced");
+        fs::write(&file, "").unwrap();
+        rig.pay(1).denied("removed or replaced");
+    }
 }

@@ -1,9 +1,10 @@
 //! The store as one file.
 
-use std::fs::OpenOptions;
+use std::cell::OnceCell;
+use std::fs::{self, OpenOptions};
 use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -19,7 +20,11 @@ use crate::{DEADLINE, Result, StoreError, Topic};
 const LOCK_RETRY: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
-pub(crate) struct Sqlite(Connection);
+pub(crate) struct Sqlite {
+    connection: Connection,
+    /// The file and SQLite's two beside it, each with its inode once it is known to be open.
+    files: [(PathBuf, OnceCell<u64>); 3],
+}
 
 impl Sqlite {
     /// Opens the file, and creates it, for its owner only, if it is not there.
@@ -46,7 +51,31 @@ impl Sqlite {
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
              PRAGMA cache_size = -512",
         )?;
-        Ok(Self(connection))
+        let path = fs::canonicalize(path)?;
+        let files = ["", "-wal", "-shm"].map(|ending| {
+            let mut name = path.clone().into_os_string();
+            name.push(ending);
+            (name.into(), OnceCell::new())
+        });
+        Ok(Self { connection, files })
+    }
+
+    /// SQLite goes on writing to a file that has been deleted or replaced. Nobody would ever read
+    /// those receipts, and no stop or revocation would reach this connection.
+    fn check_files(&self) -> Result<()> {
+        for (path, opened) in &self.files {
+            let is_same = match inode(path) {
+                Ok(inode) => *opened.get_or_init(|| inode) == inode,
+                Err(_) => opened.get().is_none(),
+            };
+            if !is_same {
+                return Err(StoreError::damaged(format!(
+                    "{} was removed or replaced while in use; restart the gate",
+                    path.display()
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn execute(&self, sql: &str, params: &[Value<'_>]) -> Result<()> {
@@ -55,7 +84,7 @@ impl Sqlite {
 
     fn number(&self, sql: &str) -> Result<i64> {
         Ok(self
-            .0
+            .connection
             .prepare_cached(sql)?
             .query_row((), |row| row.get(0))?)
     }
@@ -63,12 +92,12 @@ impl Sqlite {
 
 impl Backend for Sqlite {
     fn run(&self, sql: &str, params: &[Value<'_>], visit: Visit<'_>) -> Result<usize> {
-        let mut statement = self.0.prepare_cached(sql)?;
+        let mut statement = self.connection.prepare_cached(sql)?;
         let mut rows = statement.query(params_from_iter(params))?;
         while let Some(row) = rows.next()? {
             visit(row)?;
         }
-        Ok(self.0.changes().try_into().unwrap_or(usize::MAX))
+        Ok(self.connection.changes().try_into().unwrap_or(usize::MAX))
     }
 
     fn run_for_keys(
@@ -100,30 +129,34 @@ impl Backend for Sqlite {
     }
 
     fn commit(&self, _news: Topic) -> Result<()> {
+        self.check_files()?;
         self.execute("COMMIT", &[])
     }
 
     fn roll_back(&self) {
-        if !self.0.is_autocommit() {
+        if !self.connection.is_autocommit() {
             // If this fails, so does the next `begin`, and calls are denied.
             let _ = self.execute("ROLLBACK", &[]);
         }
     }
 
     fn version(&self) -> Result<usize> {
-        self.number("PRAGMA user_version")?
-            .try_into()
-            .map_err(StoreError::damaged)
+        let version = self.number("PRAGMA user_version")?;
+        // The first read opens all three.
+        self.check_files()?;
+        version.try_into().map_err(StoreError::damaged)
     }
 
     fn set_version(&self, version: usize) -> Result<()> {
-        Ok(self.0.pragma_update(None, "user_version", version)?)
+        Ok(self
+            .connection
+            .pragma_update(None, "user_version", version)?)
     }
 
     fn prepare_for_tables(&self) -> Result<()> {
         // The switch to WAL can fail at once with "busy", without asking the busy handler.
         let started = Instant::now();
-        while let Err(error) = self.0.pragma_update(None, "journal_mode", "WAL") {
+        while let Err(error) = self.connection.pragma_update(None, "journal_mode", "WAL") {
             if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
                 || started.elapsed() > DEADLINE
             {
@@ -135,7 +168,7 @@ impl Backend for Sqlite {
     }
 
     fn define(&self, script: &str) -> Result<()> {
-        Ok(self.0.execute_batch(script)?)
+        Ok(self.connection.execute_batch(script)?)
     }
 
     fn generation(&self, _topic: Topic) -> Result<i64> {
@@ -143,11 +176,24 @@ impl Backend for Sqlite {
     }
 
     fn scrub(&mut self) -> Result<bool> {
-        self.0.busy_timeout(Duration::ZERO)?;
+        self.connection.busy_timeout(Duration::ZERO)?;
         let is_busy = self.number("PRAGMA wal_checkpoint(TRUNCATE)");
-        self.0.busy_handler(Some(wait_for_lock()))?;
+        self.connection.busy_handler(Some(wait_for_lock()))?;
         Ok(is_busy? == 0)
     }
+}
+
+/// Once a file's times have been asked for, Linux stamps its next write finely, and the sync after
+/// that must write the file system's journal too.
+#[cfg(target_os = "linux")]
+fn inode(path: &Path) -> rustix::io::Result<u64> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    statx(CWD, path, AtFlags::empty(), StatxFlags::INO).map(|file| file.stx_ino)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn inode(path: &Path) -> rustix::io::Result<u64> {
+    rustix::fs::stat(path).map(|file| file.st_ino)
 }
 
 fn wait_for_lock() -> impl FnMut(i32) -> bool + Send {
