@@ -14,6 +14,7 @@ mod cap;
 mod check;
 mod demo;
 mod evidence;
+mod faults;
 mod fleet;
 mod hooks;
 mod policy;

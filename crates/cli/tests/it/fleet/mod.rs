@@ -1,7 +1,5 @@
 //! Services that share a store, set up as the deployment page says.
 
-mod storm;
-
 use crate::sandbox::Sandbox;
 
 /// Runs a command, whose arguments have no spaces, on one of the sandbox's homes.
