@@ -1,6 +1,7 @@
 //! Running the reviewers and asking GitHub. Nothing is decided here.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::thread;
@@ -106,9 +107,9 @@ impl Gatherer<'_> {
         let paths: BTreeSet<String> = named.map(|file| run.path_of(file).into()).collect();
         self.material.runs.push(run);
         for path in paths {
-            if !self.material.lines.contains_key(&path) {
-                let length = line_count(git, change, &path)?;
-                self.material.lines.insert(path, length);
+            if let btree_map::Entry::Vacant(unknown) = self.material.lines.entry(path) {
+                let length = line_count(git, change, unknown.key())?;
+                unknown.insert(length);
             }
         }
         if answer.is_some() {

@@ -40,7 +40,7 @@ pub fn column(ran: &Ran, key: &str) -> Vec<String> {
 }
 
 pub fn with_policy(policy: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::without_home();
     sandbox.write("policy.toml", policy);
     sandbox
 }

@@ -2,7 +2,7 @@ use crate::sandbox::Sandbox;
 
 #[test]
 fn the_demo_pays_the_bill_and_nothing_else_and_its_receipts_verify() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::without_home();
     let steps = sandbox.run(&["demo", "--json"]).ok().json_lines();
     let decisions: Vec<_> = steps
         .iter()

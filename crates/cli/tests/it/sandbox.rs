@@ -20,14 +20,21 @@ pub struct Ran {
 }
 
 impl Sandbox {
+    /// Its store is of the kind that this run is against.
     pub fn new() -> Self {
+        let sandbox = Self::without_home();
+        test_store::prepare(&sandbox.home()).unwrap();
+        sandbox
+    }
+
+    /// It has no home yet, so its store will be a SQLite file.
+    pub fn without_home() -> Self {
         let sandbox = Self {
             root: tempfile::tempdir().unwrap(),
         };
         for folder in ["../user", "."] {
             fs::create_dir_all(sandbox.path(folder)).unwrap();
         }
-        test_store::prepare(&sandbox.home()).unwrap();
         sandbox
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use portcullis_gate::{Answer, Desk, Home};
 use portcullis_gate_core::Digest;
 
-use super::{Bank, HOUR, without_home};
+use super::{Bank, HOUR};
 use crate::sandbox::Sandbox;
 
 /// Another process reads the files, because closing one would drop this process's SQLite locks.
@@ -20,7 +20,7 @@ fn is_on_disk(home: &Path, text: &str) -> bool {
 
 #[test]
 fn expired_values_and_salts_leave_the_disk_and_the_log_still_verifies() {
-    let bank = Bank::within(without_home());
+    let bank = Bank::within(Sandbox::without_home());
     let old = bank.pay(20, "expired-memo");
     bank.pay(21, &"long-expired-memo ".repeat(2000));
     let held = bank.pay(500, "still-held-memo");
@@ -129,7 +129,7 @@ fn revoke(sandbox: &Sandbox, links: &[&str]) {
 
 #[test]
 fn a_restored_backup_is_exposed_by_a_kept_checkpoint() {
-    let sandbox = without_home();
+    let sandbox = Sandbox::without_home();
     sandbox.write("key.json", sandbox.run(&["key", "show"]).ok().stdout);
     let store = sandbox.home().join("portcullis.db");
     let backup = fs::read(&store).unwrap();
@@ -167,7 +167,7 @@ fn a_restored_backup_is_exposed_by_a_kept_checkpoint() {
 #[test]
 fn a_receipt_edited_in_the_store_never_verifies() {
     for (edited, under_a_checkpoint) in [("a", true), ("a", false), ("b", false)] {
-        let sandbox = without_home();
+        let sandbox = Sandbox::without_home();
         sandbox.write("key.json", sandbox.run(&["key", "show"]).ok().stdout);
         revoke(&sandbox, &["a", "b"]);
         if under_a_checkpoint {

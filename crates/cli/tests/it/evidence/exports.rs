@@ -6,7 +6,7 @@ use portcullis_gate_core::Call;
 use portcullis_gate_core::signing::SecretKey;
 use serde_json::json;
 
-use super::{Bank, HOUR, without_home};
+use super::{Bank, HOUR};
 use crate::sandbox::{Ran, Sandbox};
 
 /// A day with an allowed, an approved, a refused, a cancelled and a denied call.
@@ -47,7 +47,7 @@ fn a_whole_log_verifies_with_no_home_and_shows_no_value() {
         [3, 4, 3, 1]
     );
 
-    let (stranger, export) = (without_home(), bank.run("log export").ok().stdout);
+    let (stranger, export) = (Sandbox::without_home(), bank.run("log export").ok().stdout);
     assert!(!export.contains("secret"));
     let key = stranger.write("key.json", bank.run("key show").ok().stdout);
     let mut verify = stranger.command(&[

@@ -35,15 +35,6 @@ const POLICY: &str = r#"
 "#;
 const PAY: &str = r#"{"name": "pay", "inputSchema": {"type": "object", "required": ["amount"]}}"#;
 
-/// A sandbox with no home yet, whose store will be a SQLite file whatever this run is against.
-fn without_home() -> Sandbox {
-    let sandbox = Sandbox::new();
-    if sandbox.home().exists() {
-        std::fs::remove_dir_all(sandbox.home()).unwrap();
-    }
-    sandbox
-}
-
 /// A gate whose clock starts ten days ago, with its key published in `key.json`.
 struct Bank {
     sandbox: Sandbox,

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
-use portcullis_store::Store;
+use test_store::Database;
 
 use super::host::{Agent, Fate, for_every_host};
 use crate::sandbox::Ran;
@@ -71,13 +71,14 @@ fn a_policy_that_is_gone_or_has_an_unknown_effect_blocks() {
 #[test]
 fn a_store_that_is_locked_or_damaged_blocks() {
     for_every_host(|agent| {
-        let path = agent.desk().home().store_path();
-        let mut store = Store::open(&path).unwrap();
-        let lock = store.begin(0, &Default::default()).unwrap();
+        let home = agent.desk().home().clone();
+        let mut database = Database::of(home.path(), home.store_url().unwrap().as_deref()).unwrap();
+        database.lock().unwrap();
         assert_work_is_blocked(&agent, "could not clear it");
-        drop(lock);
-        drop(store);
-        fs::write(path, "no database").unwrap();
+        database.execute("DROP TABLE receipts; COMMIT").unwrap();
+        assert_work_is_blocked(&agent, "could not clear it");
+        drop(database);
+        fs::write(home.store_path(), "no database").unwrap();
         assert_work_is_blocked(&agent, "could not clear it");
     });
 }

@@ -29,7 +29,7 @@ require("readline").createInterface({ input: process.stdin }).on("line", (line) 
 "#;
 
 fn machine() -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::without_home();
     let notes = json!({ "command": "node", "args": [sandbox.write("../server.cjs", SERVER)] });
     sandbox.write("../user/.codex/config.toml", CODEX);
     sandbox.write("../user/.claude/CLAUDE.md", "");

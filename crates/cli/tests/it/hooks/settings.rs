@@ -185,7 +185,11 @@ fn doctor_tries_each_hook_and_leaves_no_receipt() {
             "{report}"
         );
         assert!(report.contains("the agents' own OS user"));
-        assert!(!agent.sandbox.home().exists());
+        if test_store::is_postgres() {
+            assert_eq!(agent.desk().store().head(0).unwrap().unwrap().seq, 0);
+        } else {
+            assert!(!agent.sandbox.home().exists());
+        }
     });
 }
 
