@@ -9,7 +9,7 @@ pub use notes::{MAX_SESSION_VALUES, Speaker};
 use portcullis_capability::Chain;
 use portcullis_gate_core::provenance::Source;
 use portcullis_gate_core::{Call, Digest, Memory, Millis};
-use portcullis_store::Bearer;
+use portcullis_store::{Bearer, Store};
 pub(crate) use traces::Traces;
 
 use crate::error::Result;
@@ -111,13 +111,22 @@ impl Gate {
                     memory.labels.insert(label.clone());
                 }
             }
-            let known = store.remembered(&keys, (self.committer.clock)())?;
+            if keys.is_empty() {
+                return Ok(memory);
+            }
+            let known = store.remembered(&keys, self.now(store)?)?;
             for (_, id, value) in asked.iter().filter(|(key, ..)| known.contains_key(key)) {
                 memory.add(id, *value);
             }
             Ok(memory)
         });
         recalled.map_err(|error| format!("its session could not be read: {error}"))
+    }
+
+    /// The gate's time, so that a clock that steps back revives no value.
+    fn now(&self, store: &Store) -> Result<Millis> {
+        let last = store.head(self.committer.log)?.map_or(0, |head| head.time);
+        Ok((self.committer.clock)().max(last))
     }
 }
 

@@ -177,8 +177,8 @@ impl Gate {
         if found.iter().all(|(_, values)| values.is_empty()) {
             return Ok(());
         }
-        let now = (self.committer.clock)();
         let batches = self.readers.read(|store| {
+            let now = self.now(store)?;
             let mut room = MAX_SESSION_VALUES.saturating_sub(store.shelved(session.shelf(), now)?);
             let mut batches = Vec::new();
             for (source, values) in &found {

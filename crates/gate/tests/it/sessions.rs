@@ -217,8 +217,10 @@ fn values_lapse_unless_their_source_gives_them_again() {
     rig.advance(2 * HOUR);
     ann.gets("orders", json!({}), json!({"to": "GB29"}));
     assert!(ann.may_pay("GB29") && !ann.may_pay("SE35"));
+    rig.advance(-2 * HOUR);
+    assert!(!ann.may_pay("SE35"), "a clock that steps back revives none");
 
-    rig.advance(72 * HOUR);
+    rig.advance(74 * HOUR);
     ann.is_told("'a' 'b'");
     let rows = rig.database().number("SELECT count(*) FROM remembered");
     assert_eq!(rows.unwrap(), 3, "only what this prompt gave is left");
