@@ -71,8 +71,12 @@ fn analyse(text: &str, dialect: Dialect) -> Result<Vec<Contents>, &'static str> 
     }
     let stack = (64 << 10) + tokens.len() * STACK_PER_TOKEN;
     stacker::maybe_grow(stack, stack, || {
-        let parsed = Parser::new(grammar).with_tokens(tokens).parse_statements();
-        let statements = parsed.ok().filter(|it| !it.is_empty()).ok_or(UNPARSED)?;
+        let mut parser = Parser::new(grammar).with_tokens(tokens);
+        let statements = parser.parse_statements().map_err(|_| UNPARSED)?;
+        // The parser stops at a stray `END`, which PostgreSQL takes for a column's name.
+        if statements.is_empty() || parser.peek_token_ref().token != Token::EOF {
+            return Err(UNPARSED);
+        }
         let contents = |statement: &Statement| {
             let mut contents = Contents::new(dialect);
             let stopped = statement.visit(&mut contents).break_value();

@@ -171,6 +171,24 @@ fn sql_that_would_take_gigabytes_is_not_understood() {
 }
 
 #[test]
+fn a_stray_end_does_not_hide_the_rest_of_a_query() {
+    for dialect in ["postgres", "mysql", "sqlite"] {
+        for (sql, word) in [
+            ("SELECT 1 END; DELETE FROM t", "delete"),
+            ("SELECT secret END FROM hidden", "hidden"),
+        ] {
+            let found = Value::from(arguments(dialect, sql)).to_string();
+            let is_seen = found.contains(word) || !is_understood(dialect, sql);
+            assert!(is_seen, "{dialect}: {found}");
+        }
+        assert!(is_understood(
+            dialect,
+            "SELECT CASE WHEN a THEN 1 END; -- a"
+        ));
+    }
+}
+
+#[test]
 fn large_honest_input_is_understood() {
     let script = "const a = `${b}` + $(c) + {d: (1)};\n".repeat(1500);
     assert!(is_understood(
