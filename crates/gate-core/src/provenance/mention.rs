@@ -4,7 +4,10 @@
 //! might is found here, at the price of some words that are none. A link that is oddly written is
 //! given as it stands, and so fails the tests that follow.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+
+use super::markup;
 
 /// Something that a text can mention.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -50,7 +53,22 @@ impl Mention {
     }
 
     /// Each one in a text, with its host in lower case. A link with no scheme is given `https`.
+    /// Those that only HTML or Markdown would show come last.
     pub fn find(self, text: &str) -> Vec<String> {
+        let mut found = self.find_as_written(text);
+        let readings = markup::other_readings(text);
+        let mut hidden: BTreeSet<_> = readings
+            .iter()
+            .flat_map(|reading| self.find_as_written(reading))
+            .collect();
+        for known in &found {
+            hidden.remove(known);
+        }
+        found.extend(hidden);
+        found
+    }
+
+    fn find_as_written(self, text: &str) -> Vec<String> {
         let written = self.written(text).into_iter();
         written.map(|it| self.normal_form(it)).collect()
     }

@@ -1,6 +1,7 @@
 //! Where values came from, and what a session has done: the policy's sources and labels, and the
 //! facts about them that a decision is given.
 
+mod markup;
 mod memory;
 mod mention;
 mod source;

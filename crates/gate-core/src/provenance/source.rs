@@ -136,7 +136,7 @@ fn follow(value: &Value, steps: &[String], visit: &mut dyn FnMut(&str)) {
 }
 
 /// The object or list that a text spells in JSON, as many tools return their data.
-fn as_data(value: &Value) -> Option<Value> {
+pub(super) fn as_data(value: &Value) -> Option<Value> {
     let text = value.as_str()?.trim_start();
     let text = Some(text).filter(|text| text.starts_with(['{', '[']))?;
     json::parse(text.as_bytes()).ok()

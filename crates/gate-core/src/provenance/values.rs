@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::comparable;
 use super::mention::{self, Mention};
+use super::source::as_data;
 use crate::text;
 
 /// The longest value that is remembered, in bytes.
@@ -116,7 +117,18 @@ fn identifier(word: &str) -> Option<&str> {
 /// The [`echo_form`] of every value that a call's arguments put before a server.
 pub fn spoken(arguments: &Value) -> BTreeSet<String> {
     let mut forms = BTreeSet::new();
-    let mut pending = vec![arguments];
+    // A text that comes back as a result is read as JSON, which undoes its escapes.
+    for text in gather_forms(arguments, &mut forms) {
+        if let Some(data) = as_data(text) {
+            gather_forms(&data, &mut forms);
+        }
+    }
+    forms
+}
+
+/// Adds the forms of all that is in a value, and gives its texts.
+fn gather_forms<'a>(value: &'a Value, forms: &mut BTreeSet<String>) -> Vec<&'a Value> {
+    let (mut pending, mut texts) = (vec![value], Vec::new());
     while let Some(value) = pending.pop() {
         match value {
             Value::Array(items) => pending.extend(items),
@@ -130,16 +142,22 @@ pub fn spoken(arguments: &Value) -> BTreeSet<String> {
                     forms.insert(echo_form(&text));
                     forms.extend(forms_within(&text));
                 }
+                texts.extend(value.is_string().then_some(value));
             }
         }
     }
-    forms
+    texts
 }
 
 /// The forms of what a server might pick out of a text, such as the items of `a,b`.
 fn forms_within(text: &str) -> Vec<String> {
     const SEPARATORS: [char; 5] = [',', ';', '|', '=', '\n'];
-    let kinds = [Take::Quoted, Take::Links, Take::Addresses];
+    let kinds = [
+        Take::Quoted,
+        Take::Links,
+        Take::Addresses,
+        Take::Identifiers,
+    ];
     let mut parts: Vec<_> = kinds.into_iter().flat_map(|kind| kind.of(text)).collect();
     let is_short_list = text.len() <= MAX_VALUE_LENGTH && text.contains(SEPARATORS);
     for item in text.split(SEPARATORS) {
