@@ -41,9 +41,7 @@ impl<'a> Enforcer<'a> {
 
     /// A hold goes to an open console, else to the host's prompt if `host_asks`, else back to the agent.
     pub fn decide(self, request: Request, host_asks: bool, deadline: &Deadline) -> Answer {
-        if request.transcript.is_some() && self.gate.policy().wants_prompts() {
-            request.prompts().for_each(|prompt| self.note(&prompt));
-        }
+        self.note_transcript(&request);
         let attended = self.gate.is_attended();
         let proposal = Proposal {
             may_delegate: host_asks && !attended,
@@ -91,6 +89,18 @@ impl<'a> Enforcer<'a> {
     pub fn hear(self, prompt: &Prompt) {
         self.note(prompt);
         self.close();
+    }
+
+    /// Takes the prompts before a call that a proxy will judge.
+    pub fn overhear(self, request: &Request) {
+        self.note_transcript(request);
+        self.close();
+    }
+
+    fn note_transcript(&self, request: &Request) {
+        if request.transcript.is_some() && self.gate.policy().wants_prompts() {
+            request.prompts().for_each(|prompt| self.note(&prompt));
+        }
     }
 
     fn note(&self, Prompt { text, session }: &Prompt) {

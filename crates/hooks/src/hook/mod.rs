@@ -86,6 +86,12 @@ impl Hook {
             Event::Before(request)
                 if wrapped::is_judged_later(self.host, &request, &place, &home) =>
             {
+                // Later turns read the transcript back only as far as this call.
+                if request.transcript.is_some()
+                    && let Ok(enforcer) = Enforcer::open(self, home, project)
+                {
+                    enforcer.overhear(&request);
+                }
                 Ok(Answer::Pass)
             }
             Event::Before(request) => {

@@ -83,6 +83,29 @@ fn the_hook_leaves_a_wrapped_servers_call_to_its_running_proxy() {
 }
 
 #[test]
+fn a_prompt_counts_later_though_its_turn_called_only_a_wrapped_server() {
+    let agent = Agent::new(Host::ClaudeCode);
+    let mut proxy = start_bank(&agent, "../user/.claude.json");
+    agent.use_policy(
+        "version = 1
+         source = [{ id = 'user', prompt = true }]
+         rule = [{ id = 'mail', effect = 'allow', tool = 'mail', args.to.from = 'user' }]",
+    );
+    let prompt = json!({ "type": "user", "promptSource": "typed", "message": { "content": "Tell ann@good.test" } });
+    let result = json!({ "type": "user", "promptId": "first", "toolUseResult": {} });
+    for (turn, rows, tool) in [
+        ("first", format!("{prompt}\n"), "mcp__bank__pay"),
+        ("second", format!("{prompt}\n{result}\n"), "mail"),
+    ] {
+        let mut payload = agent.call(tool, json!({ "to": "ann@good.test" }));
+        payload["transcript_path"] = json!(agent.sandbox.write("../transcript.jsonl", rows));
+        payload["prompt_id"] = turn.into();
+        assert_eq!(agent.send(&payload), Fate::Runs, "{turn}");
+    }
+    proxy.wait().unwrap();
+}
+
+#[test]
 fn a_name_that_only_looks_like_a_wrapped_servers_is_judged() {
     let agent = Agent::new(Host::ClaudeCode);
     let mut proxy = start_bank(&agent, "../user/.claude.json");
