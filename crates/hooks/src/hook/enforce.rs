@@ -29,7 +29,18 @@ pub(super) struct Enforcer<'a> {
 
 impl<'a> Enforcer<'a> {
     pub fn open(hook: &'a Hook, home: Home, project: Option<PathBuf>) -> Result<Self, GateError> {
+        Self::guarding(hook, home, project, None)
+    }
+
+    /// No call may change `transcript`, in whatever folder the host keeps it.
+    pub fn guarding(
+        hook: &'a Hook,
+        home: Home,
+        project: Option<PathBuf>,
+        transcript: Option<PathBuf>,
+    ) -> Result<Self, GateError> {
         let options = GateOptions {
+            settings: transcript.into_iter().collect(),
             label: Some(hook.host.name().into()),
             // An empty path names no folder. With none at all, the hook's own would count.
             project: Some(project.unwrap_or_default()),

@@ -96,7 +96,9 @@ impl Hook {
             }
             Event::Before(request) => {
                 let host_asks = surroundings::asks_a_person(self.host, &place);
-                Ok(Enforcer::open(self, home, project)?.decide(request, host_asks, deadline))
+                let transcript = request.transcript.as_ref().map(|it| it.path.clone());
+                let enforcer = Enforcer::guarding(self, home, project, transcript)?;
+                Ok(enforcer.decide(request, host_asks, deadline))
             }
             Event::After(report) => {
                 // The call has run, so there is nothing to block. A lost outcome reads as unknown.

@@ -156,6 +156,17 @@ fn claude_codes_transcript_says_which_prompts_were_typed() {
 }
 
 #[test]
+fn no_call_changes_a_transcript_that_is_kept_in_an_unusual_folder() {
+    let agent = Agent::new(Host::ClaudeCode);
+    let path = agent.sandbox.write("state/projects/talk.jsonl", "");
+    let turn = json!({ "transcript_path": path, "prompt_id": "now" });
+    let send = |command| agent.send(&with(agent.shell(command), turn.clone()));
+    send("echo x >> state/projects/talk.jsonl").blocked("transcripts");
+    assert_eq!(send("cat state/projects/talk.jsonl"), Fate::Runs);
+    assert_eq!(send("echo x >> state/projects/other.txt"), Fate::Runs);
+}
+
+#[test]
 fn a_copilot_subagent_does_not_shed_its_parents_label() {
     let agent = agent(Host::Copilot);
     let post = agent.call("post", json!({}));
