@@ -2,8 +2,9 @@
 
 use portcullis_gate_core::hold::{Ground, Operator, Requester};
 use portcullis_gate_core::signing::{Domain, PublicKey, SecretKey, Signature};
-use portcullis_gate_core::{Digest, Effect, Millis};
+use portcullis_gate_core::{Call, Digest, Effect, Millis};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{Archive, KeyChange, LogKey};
 
@@ -171,6 +172,19 @@ impl Decision {
     /// Whether the call left the gate's hands, and so may have an outcome.
     pub fn releases(&self) -> bool {
         self.decision == Effect::Allow || matches!(self.hold, Some(HoldStep::Delegated(_)))
+    }
+
+    /// The call that was decided, given the parts of it that a receipt only commits to.
+    pub fn call(&self, arguments: Value, cwd: Option<String>) -> Call {
+        Call {
+            agent: self.agent.clone(),
+            server: self.server.clone(),
+            session: self.session.clone(),
+            method: self.method.clone(),
+            tool: self.tool.clone(),
+            arguments,
+            cwd,
+        }
     }
 }
 

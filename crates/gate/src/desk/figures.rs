@@ -75,17 +75,11 @@ impl Desk {
             return Ok(None);
         };
         let private = self.private(seq)?;
-        Ok(Some(Call {
-            agent: decision.agent,
-            server: decision.server,
-            session: decision.session,
-            method: decision.method,
-            tool: decision.tool,
-            cwd: private
-                .as_ref()
-                .and_then(|private| Some(private.facts.get("cwd")?.as_str()?.into())),
-            arguments: private.map(|private| private.arguments).unwrap_or_default(),
-        }))
+        let cwd = private
+            .as_ref()
+            .and_then(|private| Some(private.facts.get("cwd")?.as_str()?.into()));
+        let arguments = private.map(|private| private.arguments).unwrap_or_default();
+        Ok(Some(decision.call(arguments, cwd)))
     }
 
     /// Who enforces a policy now, at this gate.

@@ -178,15 +178,7 @@ fn record(entry: Entry, decision: Decision, whole_since: Millis) -> Record {
 fn values(decision: &Decision, kept: &[u8]) -> Option<(Call, Facts)> {
     let private = Private::opened(kept, decision)?;
     let facts = Facts::deserialize(&private.facts).ok()?;
-    let call = Call {
-        agent: decision.agent.clone(),
-        server: decision.server.clone(),
-        session: decision.session.clone(),
-        method: decision.method.clone(),
-        tool: decision.tool.clone(),
-        arguments: private.arguments,
-        cwd: facts.cwd.clone(),
-    };
+    let call = decision.call(private.arguments, facts.cwd.clone());
     Some((call, facts))
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use portcullis_gate_core::{Call, Effect};
+use portcullis_gate_core::Effect;
 use portcullis_receipt::Disclosed;
 use portcullis_receipt::event::{Decision, HoldStep, Recalled};
 use serde::{Deserialize, Serialize};
@@ -34,15 +34,7 @@ impl Audit {
             return Ok(None);
         };
         let facts = Facts::deserialize(facts).map_err(Finding::unreplayable)?;
-        let call = Call {
-            agent: decision.agent.clone(),
-            server: decision.server.clone(),
-            session: decision.session.clone(),
-            method: decision.method.clone(),
-            tool: decision.tool.clone(),
-            arguments: values.arguments.clone(),
-            cwd: facts.cwd.clone(),
-        };
+        let call = decision.call(values.arguments.clone(), facts.cwd.clone());
         let definition = match decision.schema {
             Some(digest) => Definition::Known(Arc::new(self.documents.tool(digest)?)),
             None => Definition::Unchecked,
