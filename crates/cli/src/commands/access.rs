@@ -16,6 +16,7 @@ use portcullis_gate_core::text::printable;
 use portcullis_proxy::service::access::{Grant, Keys, Role};
 use serde_json::json;
 
+use super::operator::add_to_home;
 use crate::options::Global;
 use crate::output::{self, Exit};
 
@@ -102,7 +103,7 @@ impl Issue {
             Some(OperatorRole::Administrator) => Role::Administrator,
         };
         if role >= Role::Approver && desk.signer(Some(&name)).is_err() {
-            desk.add_operator(&name).into_diagnostic()?;
+            add_to_home(&desk, &name)?;
         }
         let now = system_clock()();
         let end = |ttl: Duration| {

@@ -60,7 +60,8 @@ fn describe(gate: &GateStatus) -> Result<()> {
         .last_seen
         .and_then(|time| Timestamp::from_millisecond(time).ok());
     let activity = last.map_or("its log is missing".into(), |last| {
-        format!("{} receipts, the last at {last:.0}", gate.receipts)
+        let ending = if gate.receipts == 1 { "" } else { "s" };
+        format!("{} receipt{ending}, the last at {last:.0}", gate.receipts)
     });
     output::line(format_args!(
         "{} (log {}): {activity}",

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use miette::{IntoDiagnostic, Result};
-use portcullis_gate::{GateError, Signer};
+use portcullis_gate::{Desk, GateError, Signer};
 use portcullis_gate_core::hold::Operator;
 use portcullis_gate_core::text::printable;
 
@@ -40,7 +40,7 @@ impl Command {
                 if desk.signer(Some(&name)).is_ok() {
                     return refusal(GateError::Invalid(format!("`{name}` has a key already")));
                 }
-                vec![desk.add_operator(&name).into_diagnostic()?]
+                vec![add_to_home(&desk, &name)?]
             }
             Self::List => global.desk()?.home().operators().into_diagnostic()?,
         };
@@ -57,4 +57,16 @@ impl Command {
         }
         Ok(Exit::Yes)
     }
+}
+
+/// Makes an operator's key in the home, and says so if other gates need a copy.
+pub fn add_to_home(desk: &Desk, name: &str) -> Result<Operator> {
+    let operator = desk.add_operator(name).into_diagnostic()?;
+    if desk.store().logs().is_ok_and(|logs| logs.len() > 1) {
+        output::remark(format_args!(
+            "Copy keys/operators/{name}.key from this home to every other gate's. \
+             Until then, `{name}` cannot answer there, or answer the holds that they open."
+        ));
+    }
+    Ok(operator)
 }

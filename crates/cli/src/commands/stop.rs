@@ -41,7 +41,7 @@ impl Args {
         } else if stops.all {
             output::line("All agents are stopped, until `portcullis resume`.")?;
         } else if agents.is_empty() {
-            output::line("No agent is stopped.")?;
+            output::line("No agent is stopped now.")?;
         } else {
             output::line(format!(
                 "Stopped, until `portcullis resume --agent NAME`: {}",

@@ -49,12 +49,16 @@ impl Command {
                 )
             }
             Self::Restore { backup, to } => {
-                let time = home.restore(&backup, to.as_deref()).into_diagnostic()?.time;
-                let words = format!(
+                let restored = home.restore(&backup, to.as_deref()).into_diagnostic()?;
+                let time = restored.time;
+                let mut words = format!(
                     "Restored the store as it was at {:.0}. All agents are stopped.\n\
                      Repeat any later revocation, restart the gates, then run `portcullis resume`.",
                     Timestamp::from_millisecond(time).into_diagnostic()?
                 );
+                if restored.fleet && to.is_some() {
+                    words += "\nIf the database's URL is new, first put it in every other gate's config.toml.";
+                }
                 (json!({ "restored": time, "stopped": true }), words)
             }
             Self::Move { url } => {

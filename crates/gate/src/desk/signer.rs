@@ -44,11 +44,21 @@ impl Desk {
     /// The key of one of the home's operators; without a name, the one that the home started with.
     pub fn signer(&self, name: Option<&str>) -> Result<Signer> {
         let name = name.unwrap_or(FIRST_OPERATOR);
-        Signer::from_file(
-            &self
-                .home()
-                .operator_key_path(checked_name("an operator", name)?),
-        )
+        let path = self
+            .home()
+            .operator_key_path(checked_name("an operator", name)?);
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            let advice = if self.store.is_fleet() {
+                "copy it from the gate where it was made"
+            } else {
+                "see `portcullis operator list`"
+            };
+            return Err(GateError::Invalid(format!(
+                "the operator `{name}` has no key at {}; {advice}",
+                path.display()
+            )));
+        }
+        Signer::from_file(&path)
     }
 
     /// Makes a key in the home for a new operator.

@@ -55,3 +55,21 @@ fn a_home_moves_to_a_fleet_and_comes_back_from_its_backup() {
         .run(&["verify", "export.jsonl", "--key", "key.json"])
         .ok();
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: cargo xtask fleet-test"]
+fn a_late_operator_is_told_to_copy_their_key() {
+    let sandbox = Sandbox::new();
+    let run = |home, line: &str| run(&sandbox, home, line);
+    assert_eq!(run("first", "operator add early").ok().stderr, "");
+    let url = test_store::empty().unwrap();
+    run("first", &format!("store move {url}")).ok();
+    run("first", "fleet add second --out ../second").ok();
+
+    let issued = run("first", "access issue --operator late --role approver").ok();
+    assert!(issued.stderr.contains("Copy keys/operators/late.key"));
+    run("second", "stop --as early").ok();
+    let refused = run("second", "resume --as late");
+    assert_eq!(refused.code, Some(2));
+    assert!(refused.stderr.contains("`late`"), "{}", refused.stderr);
+}
