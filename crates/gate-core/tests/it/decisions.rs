@@ -118,6 +118,22 @@ fn every_winning_hold_is_a_ground() {
 }
 
 #[test]
+fn an_unknown_rule_is_a_ground_and_outranks_no_other() {
+    let rules = [
+        rule("a", "hold", ""),
+        rule(
+            "b",
+            "deny",
+            "priority = 1\nargs.n.max = 1\nif_unknown = 'hold'",
+        ),
+    ];
+    let policy = policy(&rules.concat());
+    let ruling = policy.decide(&call("{}"), PathFacts::NONE);
+    let grounds: Vec<_> = ruling.holding().map(|(rule, _)| &rule.id).collect();
+    assert_eq!(grounds, ["a", "b"]);
+}
+
+#[test]
 fn tools_methods_and_actions_are_separate_even_under_a_star() {
     let (tool, method) = (call("{}"), Call::method("resources/read", json!({})));
     let read = Action {

@@ -9,8 +9,10 @@
 )]
 
 mod addresses;
+mod boundaries;
 mod conditions;
 mod decisions;
+mod holds;
 mod includes;
 mod loading;
 mod paths;

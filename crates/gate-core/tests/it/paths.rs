@@ -1,4 +1,4 @@
-use portcullis_gate_core::paths::{Folders, Links, NoLinks, normalize};
+use portcullis_gate_core::paths::{Folders, Links, NoLinks, PathPattern, normalize};
 use portcullis_gate_core::{PathFacts, Truth};
 
 use crate::{F, T, U, check_texts};
@@ -65,6 +65,8 @@ fn a_path_with_no_single_meaning_is_unknown() {
         "${HOME}/a",
         "s3://bucket/a",
         "file:///work/app/%2e%2e/a",
+        "file:///work/app/a?b",
+        "file:///work/app/a#b",
         &long,
     ];
     check_on(
@@ -176,4 +178,47 @@ fn globs() {
     );
     let many = format!("glob = ['{}b']", "**/a/".repeat(30));
     check_on(&NoLinks, &many, &[(&"a/".repeat(200), F)]);
+}
+
+#[test]
+fn each_pattern_of_a_list_has_its_own_root() {
+    check_on(
+        &NoLinks,
+        "glob = ['/a/*.md', '/b/*.txt']",
+        &[("/a/x.md", T), ("/b/x.txt", T), ("/a/x.txt", F)],
+    );
+    check_on(
+        &NoLinks,
+        "under = ['~', '$PROJECT']",
+        &[("~/a", T), ("~", T)],
+    );
+}
+
+#[test]
+fn only_a_final_separator_opens_a_folder() {
+    for (glob, cases) in [
+        ("/a/b", [("/a/b", T), ("/a/b/c", F)]),
+        ("/*/b/", [("/a/b/c", T), ("/a/c", F)]),
+        ("/*//b", [("/a/b", T), ("/a/x/b", F)]),
+        ("*/key", [("/etc/gate/a/key", T), ("/a/key", F)]),
+    ] {
+        check_on(&NoLinks, &format!("glob = ['{glob}']"), &cases);
+    }
+}
+
+#[test]
+fn a_link_out_of_a_folder_does_not_clear_a_glob_of_it() {
+    let disk = Disk(&[("/data/out", "/srv")]);
+    check_on(
+        &disk,
+        "glob = ['/data/']",
+        &[("/data/out/a", U), ("/srv/a", F)],
+    );
+}
+
+#[test]
+fn syntax_that_other_globs_have_is_refused_and_not_taken_as_a_name() {
+    for glob in ["/a/[bc]", "!/a/*", "/a/b**c"] {
+        assert!(PathPattern::glob(glob).is_err(), "{glob}");
+    }
 }

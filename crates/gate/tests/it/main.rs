@@ -18,6 +18,7 @@ mod migrations;
 mod outages;
 mod paths;
 mod pins;
+mod releases;
 mod reload;
 mod rig;
 mod sessions;
