@@ -27,7 +27,12 @@ pub fn check(sh: &Shell) -> Result<()> {
 
 /// Builds each crate from its package alone, which fails if it needs a file from outside.
 pub fn verify(sh: &Shell) -> Result<()> {
-    Ok(cmd!(sh, "cargo package --allow-dirty {PUBLISHED...}").run()?)
+    // In a folder that it has used before, cargo takes the packages of that run for these.
+    let fresh = sh.create_temp_dir()?;
+    cmd!(sh, "cargo package --allow-dirty {PUBLISHED...}")
+        .args([Path::new("--target-dir"), fresh.path()])
+        .run()?;
+    Ok(())
 }
 
 /// Installs the last commit as `docs/install.md` says to, and gives the installation's root.
