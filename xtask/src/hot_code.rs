@@ -24,7 +24,7 @@ const CALLGRIND: [&str; 6] = [
     "--compress-strings=no",
 ];
 const POLICY: &str = r#"version = 1
-limit = [{ id = "daily", tool = "*", max = 100000, per = "24h" }]
+limit = [{ id = "daily", tool = '*', max = 100000, per = "24h" }]
 rule = [
     { id = "reading", effect = "allow", tool = ["get_*", "read_*"] },
     { id = "small", effect = "allow", tool = "send_money", args.amount.max = 10 },
@@ -44,29 +44,35 @@ pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "valgrind --version")
         .run()
         .context("this task needs valgrind")?;
-    hooks(&program, folder)?;
-    proxy(&program, folder)?;
+    let map = sh.read_file(map)?;
 
-    let mut executed = BTreeSet::new();
-    for trace in sh.read_dir(folder.join("project"))? {
-        if trace.to_string_lossy().contains("callgrind.out") {
+    // The linker goes by a section's first match, so a proxy maps nothing that only hooks need.
+    let mut script = format!("{HEADER}\nSECTIONS {{ .hot_text : {{\n");
+    let mut listed = BTreeSet::new();
+    for (name, work) in [("proxy", proxy as fn(&Path, &Path) -> _), ("hooks", hooks)] {
+        let folder = folder.join(name);
+        sh.create_dir(folder.join("project"))?;
+        work(&program, &folder)?;
+        let mut executed = BTreeSet::new();
+        for trace in sh.read_dir(folder.join("project"))? {
             executed.extend(addresses(&sh.read_file(trace)?, &program));
         }
+        script += &gather(&map, &executed, &mut listed)?;
     }
-    Ok(sh.write_file(SCRIPT, script(&sh.read_file(map)?, &executed)?)?)
+    Ok(sh.write_file(SCRIPT, script + "} } INSERT BEFORE .text;\n")?)
 }
 
 /// Starts the gate under callgrind, which leaves its trace in the project's folder.
-fn traced(program: &Path, folder: &Path) -> Result<Command> {
-    let project = folder.join("project");
-    std::fs::create_dir_all(&project)?;
+fn traced(program: &Path, folder: &Path) -> Command {
     let mut command = Command::new("valgrind");
-    command.args(CALLGRIND).arg(program).current_dir(project);
     command
-        .env("HOME", folder.join("user"))
-        .env("PORTCULLIS_HOME", folder.join("home"));
+        .args(CALLGRIND)
+        .arg(program)
+        .current_dir(folder.join("project"));
+    command.arg("--home").arg(folder.join("home"));
+    command.env("HOME", folder.join("user"));
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
-    Ok(command)
+    command
 }
 
 fn hooks(program: &Path, folder: &Path) -> Result<()> {
@@ -89,7 +95,7 @@ fn hooks(program: &Path, folder: &Path) -> Result<()> {
             "tool_input": input,
             "tool_use_id": tool,
         });
-        let mut hook = traced(program, folder)?
+        let mut hook = traced(program, folder)
             .args(["hook", "claude-code"])
             .spawn()?;
         writeln!(hook.stdin.take().context("no input")?, "{payload}")?;
@@ -101,7 +107,7 @@ fn hooks(program: &Path, folder: &Path) -> Result<()> {
 fn proxy(program: &Path, folder: &Path) -> Result<()> {
     let policy = folder.join("policy.toml");
     std::fs::write(&policy, POLICY)?;
-    let mut command = traced(program, folder)?;
+    let mut command = traced(program, folder);
     command.args(["proxy", "--policy"]).arg(policy);
     let mut proxy = command
         .arg("--")
@@ -149,21 +155,28 @@ fn addresses(trace: &str, program: &Path) -> Vec<u64> {
     addresses
 }
 
-fn script(map: &str, executed: &BTreeSet<u64>) -> Result<String> {
+/// The script's lines for the sections that ran, and are not `listed` yet.
+fn gather(
+    map: &str,
+    executed: &BTreeSet<u64>,
+    listed: &mut BTreeSet<(String, String)>,
+) -> Result<String> {
     let mut hot: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (start, size, file, section) in map.lines().filter_map(input_section) {
-        if executed.range(start..start + size).next().is_some() {
-            hot.entry(file_pattern(file))
-                .or_default()
-                .insert(section_pattern(section));
+        let has_run = executed.range(start..start + size).next().is_some();
+        let (file, section) = (file_pattern(file), section_pattern(section));
+        // Which of these runs depends on the processor, and valgrind imitates an old one.
+        let is_wanted = has_run || file.starts_with("*libsha2-");
+        if is_wanted && listed.insert((file.clone(), section.clone())) {
+            hot.entry(file).or_default().insert(section);
         }
     }
     ensure!(!hot.is_empty(), "the linker's map is not in lld's form");
-    let mut text = format!("{HEADER}\nSECTIONS {{ .hot_text : {{\n");
+    let mut text = String::new();
     for (file, sections) in hot {
         writeln!(text, "{file}(\n{}\n)", Vec::from_iter(sections).join("\n"))?;
     }
-    Ok(text + "} } INSERT BEFORE .text;\n")
+    Ok(text)
 }
 
 /// One line of lld's map: `ADDRESS ADDRESS SIZE ALIGNMENT FILE:(SECTION)`.
@@ -193,13 +206,17 @@ fn section_pattern(section: &str) -> String {
     {
         return format!("{name}17h*");
     }
+    // Rust mangles names in two ways, and C not at all.
+    if !section.contains("._R") {
+        return section.into();
+    }
     let mut pieces = section.split("Cs");
     let mut pattern = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         pattern += "Cs*";
         pattern += piece.split_once('_').map_or(piece, |(_, rest)| rest);
     }
-    pattern
+    pattern + "*"
 }
 
 fn hex(digits: &str) -> Option<u64> {
