@@ -62,7 +62,7 @@ const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "a receipt's link is not checked",
-        file: "receipt/src/verify/mod.rs",
+        file: "receipt/src/verify/log.rs",
         right: "prev != body.prev",
         wrong: "prev != body.prev && false",
     },
@@ -120,4 +120,19 @@ pub fn check(sh: &Shell, model: &Path, seed: &str, part: &str) -> Result<()> {
         println!("caught: {name}");
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::FAULTS;
+
+    /// CI plants no fault, so nothing else would notice that the code has moved.
+    #[test]
+    fn each_fault_has_one_place_to_be_planted() -> anyhow::Result<()> {
+        for fault in FAULTS {
+            let source = std::fs::read_to_string(format!("../crates/{}", fault.file))?;
+            assert_eq!(source.matches(fault.right).count(), 1, "{}", fault.name);
+        }
+        Ok(())
+    }
 }
