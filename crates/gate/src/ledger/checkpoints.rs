@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use portcullis_gate_core::{Millis, text};
+use portcullis_gate_core::{Digest, Effect, Millis, text};
 use portcullis_judge::MAX_NAME_LENGTH;
 use portcullis_receipt::{Body, Checkpoint, Event, Frontier, Receipt, place};
 use portcullis_store::{StoreError, StoredCheckpoint, Tally};
@@ -13,6 +13,8 @@ use crate::error::Result;
 /// A checkpoint is signed after this many receipts, or with the first one after this long.
 const CHECKPOINT_RECEIPTS: u64 = 1024;
 pub(super) const CHECKPOINT_AGE: Millis = 60_000;
+/// How many receipts are read at a time. Each thread that has committed keeps the memory it took.
+const STRETCH: usize = 256;
 
 impl Ledger<'_> {
     /// Signs a checkpoint over the whole log, unless the latest one covers it.
@@ -41,31 +43,30 @@ impl Ledger<'_> {
         self.sign_all()?;
         self.checkpointed = None;
         let uncovered = place::of(self.log, frontier.size())..self.end();
-        let fresh = self.tx.receipts(uncovered.clone())?;
-        let bodies = bodies(&fresh)?;
-        let expected = bodies
-            .iter()
-            .skip(1)
-            .map(|body| body.prev)
-            .chain(self.head.map(|head| head.id));
-        if !fresh.iter().map(Receipt::id).eq(expected)
-            || !bodies
-                .iter()
-                .map(|body| body.seq)
-                .eq(frontier.size()..self.size())
-        {
-            return Err(StoreError::damaged("receipts have been changed or removed").into());
+        let changed = || StoreError::damaged("receipts have been changed or removed").into();
+        let (mut counts, mut last) = (Counts::default(), None);
+        for start in uncovered.clone().step_by(STRETCH) {
+            let end = uncovered.end.min(start + STRETCH as u64);
+            for receipt in self.tx.receipts(start..end)? {
+                let body = receipt.body().map_err(StoreError::damaged)?;
+                let is_linked = last.replace(receipt.id()).is_none_or(|id| id == body.prev);
+                if !is_linked || body.seq != frontier.size() {
+                    return Err(changed());
+                }
+                frontier.push(receipt.leaf());
+                counts.add(body);
+            }
         }
-        fresh
-            .iter()
-            .for_each(|receipt| frontier.push(receipt.leaf()));
+        if frontier.size() != self.size() || last != self.head.map(|head| head.id) {
+            return Err(changed());
+        }
         let note = Checkpoint::sign(&self.pen.origin, &frontier, &self.pen.keys);
         let checkpoint = StoredCheckpoint {
             time: self.now,
             note,
             frontier,
         };
-        let tallies = tally(bodies);
+        let tallies = counts.into_tallies();
         self.tx.schedule_erasure(uncovered)?;
         self.tx.add_checkpoint(self.log, &checkpoint, &tallies)?;
         Ok(checkpoint)
@@ -106,8 +107,17 @@ pub(crate) fn bodies(receipts: &[Receipt]) -> Result<Vec<Body>> {
 
 /// Counts the decisions among some receipts.
 pub(crate) fn tally(bodies: Vec<Body>) -> Vec<Tally> {
-    let mut counts = BTreeMap::new();
-    for body in bodies {
+    let mut counts = Counts::default();
+    bodies.into_iter().for_each(|body| counts.add(body));
+    counts.into_tallies()
+}
+
+/// Decisions, by policy, rule and effect.
+#[derive(Default)]
+struct Counts(BTreeMap<(Digest, String, Effect), u64>);
+
+impl Counts {
+    fn add(&mut self, body: Body) {
         if let Event::Decision(decision) = body.event {
             let key = (
                 decision.policy.unwrap_or_default(),
@@ -115,16 +125,17 @@ pub(crate) fn tally(bodies: Vec<Body>) -> Vec<Tally> {
                 text::clip(&decision.rule.unwrap_or_default(), MAX_NAME_LENGTH).into_owned(),
                 decision.decision,
             );
-            *counts.entry(key).or_default() += 1;
+            *self.0.entry(key).or_default() += 1;
         }
     }
-    counts
-        .into_iter()
-        .map(|((policy, rule, effect), count)| Tally {
+
+    fn into_tallies(self) -> Vec<Tally> {
+        let tally = |((policy, rule, effect), count)| Tally {
             policy,
             rule,
             effect,
             count,
-        })
-        .collect()
+        };
+        self.0.into_iter().map(tally).collect()
+    }
 }
