@@ -118,7 +118,7 @@ pub fn typescript_package(sh: &Shell) -> Result<PathBuf> {
             "npm ci --ignore-scripts --no-audit --no-fund --loglevel=error"
         )
         .run()
-        .context("this step needs Node.js 20 or later, with npm")
+        .context("this step needs Node.js 26 or later, with npm")
     })?;
     for file in ["package.json", "tsconfig.json", "lint.config.mjs"] {
         sh.copy_file(source.join(file), &folder)?;

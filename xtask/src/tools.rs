@@ -22,7 +22,7 @@ fn npm_packages(sh: &Shell, name: &str, pins: &str) -> Result<PathBuf> {
         let _inside = sh.push_dir(folder);
         cmd!(sh, "npm ci --ignore-scripts --no-audit --no-fund")
             .run()
-            .context("this step needs Node.js 20 or later, with npm")
+            .context("this step needs Node.js 26 or later, with npm")
     })?;
     Ok(folder.join("node_modules"))
 }

@@ -55,7 +55,7 @@ def scored(version):
 
 def verdicts(gate, url, version, folder):
     """Each scenario's checks, as pairs of id and status."""
-    script = Path(__file__).with_name("conformance.mjs")
+    script = PACKAGE / "dist/index.js"
     command = ["node", script, "server", "--url", url, "--requirements", version, "-o", folder]
     done = subprocess.run(command, env=gate.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]

@@ -81,8 +81,13 @@ impl Shell<'_, '_> {
             return (flow, Output::Unknown);
         }
         context.input = streams.input;
-        let output = Some(self.run(&words, &context)).filter(|_| streams.keeps_output);
-        (Flow::either(state), output.unwrap_or_default())
+        let output = self.run(&words, &context);
+        let output = if streams.keeps_output {
+            output
+        } else {
+            Output::default()
+        };
+        (Flow::either(state), output)
     }
 
     /// Applies a compound command's redirections, and gives its input.

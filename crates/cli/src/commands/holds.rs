@@ -193,7 +193,7 @@ pub fn refusal(error: GateError) -> Result<Exit> {
         output::remark(format_args!("Nothing was done: {}.", printable(&message)));
         return Ok(Exit::No);
     }
-    bail!("{}", printable(&message))
+    bail!("{}", printable(&message));
 }
 
 fn line(HoldRecord { id, hold, .. }: &HoldRecord, call: Judged, now: Millis) -> String {

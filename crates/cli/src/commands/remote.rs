@@ -80,5 +80,5 @@ pub fn refusal(error: RemoteError) -> Result<Exit> {
         output::remark(format_args!("Nothing was done: {error}."));
         return Ok(Exit::No);
     }
-    bail!("{error}")
+    bail!("{error}");
 }

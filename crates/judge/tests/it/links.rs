@@ -13,7 +13,7 @@ use crate::{ANY_ACTION, ANY_CALL, action, call, policy, text};
 
 /// The decision on a call that writes `/a`, under a link with this rule beside one for the call.
 fn write_under(rule: &str) -> Effect {
-    let grant = Grant::new("agent", &text(&[ANY_CALL, rule], ""), 0, 1000);
+    let grant = Grant::new("agent", text(&[ANY_CALL, rule], ""), 0, 1000);
     let [issuer, holder] = [0, 1].map(|seed| SecretKey::from_seed(&[seed; 32]));
     let credential = Credential::mint(&issuer, grant, holder).unwrap();
     let chain = credential.token().clone().verify(|_| true).map(Arc::new);

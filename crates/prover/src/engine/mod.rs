@@ -102,7 +102,7 @@ impl Search<'_> {
         goal: Term,
         confirm: &mut dyn FnMut(&Sample) -> bool,
     ) -> Result<Answer, Cause> {
-        self.assert(goal);
+        self.assert(goal)?;
         // Once a model is set aside without a contradiction, running out of them is no proof.
         let mut doubts = Vec::new();
         while doubts.len() < MAX_FAILURES
@@ -133,7 +133,7 @@ impl Search<'_> {
                 return Err(cause);
             }
             doubts.push(cause);
-            self.exclude(leaves);
+            self.exclude(leaves)?;
         }
         match doubts.into_iter().next() {
             Some(cause) => Err(cause),
@@ -203,21 +203,21 @@ impl Search<'_> {
         }
         let learned = !lemmas.is_empty();
         for lemma in lemmas {
-            self.exclude(lemma);
+            self.exclude(lemma)?;
         }
         Ok(learned)
     }
 
-    fn exclude(&mut self, leaves: Vec<(Leaf, bool)>) {
+    fn exclude(&mut self, leaves: Vec<(Leaf, bool)>) -> Result<(), Cause> {
         let terms = &mut self.encoding.terms;
         let signed = |(leaf, holds)| terms.atom(leaf).signed(holds);
         let together: Vec<_> = leaves.into_iter().map(signed).collect();
         let together = terms.all(together);
-        self.assert(!together);
+        self.assert(!together)
     }
 
-    fn assert(&mut self, term: Term) {
+    fn assert(&mut self, term: Term) -> Result<(), Cause> {
         self.solver
-            .add(&self.script.assert(&self.encoding.terms, term));
+            .add(&self.script.assert(&self.encoding.terms, term))
     }
 }

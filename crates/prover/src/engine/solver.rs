@@ -25,9 +25,10 @@ impl Solver {
         Self(solver)
     }
 
-    /// Z3 skips what it cannot parse. That can only lose assertions, so it never yields a proof.
-    pub fn add(&self, smt_lib: &str) {
-        self.0.from_string(smt_lib.replace('\0', " "));
+    pub fn add(&self, smt_lib: &str) -> Result<(), Cause> {
+        self.0
+            .load_smtlib2(smt_lib.replace('\0', " "))
+            .map_err(refusal)
     }
 
     /// Values that satisfy everything added so far, or `None` if there are none.
@@ -39,7 +40,7 @@ impl Solver {
         let milliseconds = deadline.check()?.as_millis() + 1;
         let mut parameters = Params::new();
         parameters.set_u32("timeout", milliseconds.try_into().unwrap_or(u32::MAX));
-        self.0.set_params(&parameters);
+        self.0.set_params(&parameters).map_err(refusal)?;
         match self.0.check() {
             SatResult::Unsat => Ok(None),
             SatResult::Sat => match self.values(variables) {
@@ -80,4 +81,8 @@ impl Solver {
             .map(|variable| Some((*variable, value(*variable)?)))
             .collect()
     }
+}
+
+fn refusal(error: z3::Error) -> Cause {
+    Cause::Solver(error.to_string())
 }

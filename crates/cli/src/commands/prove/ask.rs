@@ -79,7 +79,7 @@ pub fn ask(request: &Request) -> Result<Report> {
         .stderr(Stdio::piped());
     let mut prover = match command.spawn() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            bail!("`{PROVER}` is not installed: {HOW_TO_GET_THE_PROVER}")
+            bail!("`{PROVER}` is not installed: {HOW_TO_GET_THE_PROVER}");
         }
         started => started
             .into_diagnostic()
@@ -94,8 +94,12 @@ pub fn ask(request: &Request) -> Result<Report> {
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         match said.trim() {
-            "" => bail!("the prover ended with {}", output.status),
-            said => bail!("{}", printable(said)),
+            "" => {
+                bail!("the prover ended with {}", output.status);
+            }
+            said => {
+                bail!("{}", printable(said));
+            }
         }
     }
     serde_json::from_slice(&output.stdout)

@@ -51,7 +51,9 @@ impl Args {
         match (&self.policy, &self.check, &self.key) {
             (Some(policy), ..) => self.prove(&PolicyFile::open(policy).current(), global),
             (None, Some(export), Some(key)) => check(export, key, global),
-            (None, ..) => bail!("give `--policy`, or `--check` with `--key`"),
+            (None, ..) => {
+                bail!("give `--policy`, or `--check` with `--key`");
+            }
         }
     }
 
@@ -62,7 +64,7 @@ impl Args {
         let question = match &self.tool {
             Some(name) => Question::Tool(source, known_tool(name, catalogue.as_ref())?),
             None if policy.claims.is_empty() => {
-                bail!("the policy has no `[[claim]]`; add one, or name a tool with `--tool`")
+                bail!("the policy has no `[[claim]]`; add one, or name a tool with `--tool`");
             }
             None => Question::Claims(source),
         };
@@ -130,7 +132,7 @@ fn known_tool(name: &str, catalogue: Option<&Catalogue>) -> Result<String> {
         return Ok(name.to_owned());
     }
     let hint = nearest(name, names()).map(|it| format!("; did you mean `{}`?", printable(it)));
-    bail!("no tool is called `{name}`{}", hint.unwrap_or_default())
+    bail!("no tool is called `{name}`{}", hint.unwrap_or_default());
 }
 
 fn check(path: &Path, key: &PublicKey, global: &Global) -> Result<Exit> {

@@ -145,7 +145,7 @@ impl<'a> Door<'a> {
                 "serve --json --listen 127.0.0.1:0 --policy policy.toml --config serve.toml"
             }
             Entry::Hook => "hook copilot --policy policy.toml --agent payer",
-            Entry::Merge => unreachable!("a merge is two commands"),
+            Entry::Merge => panic!("a merge is two commands"),
         });
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.stderr(Stdio::null()).spawn().unwrap();
