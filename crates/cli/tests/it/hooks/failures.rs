@@ -75,7 +75,7 @@ fn a_store_that_is_locked_or_damaged_blocks() {
         let mut database = Database::of(home.path(), home.store_url().unwrap().as_deref()).unwrap();
         database.lock().unwrap();
         assert_work_is_blocked(&agent, "could not clear it");
-        database.execute("DROP TABLE receipts; COMMIT").unwrap();
+        database.execute("COMMIT; DROP TABLE receipts").unwrap();
         assert_work_is_blocked(&agent, "could not clear it");
         drop(database);
         fs::write(home.store_path(), "no database").unwrap();
