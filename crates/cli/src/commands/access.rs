@@ -68,7 +68,7 @@ enum OperatorRole {
 
 impl Command {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let keys = Keys::open(&global.home()?).into_diagnostic()?;
+        let keys = Keys::open(global.desk()?).into_diagnostic()?;
         match self {
             Self::Issue(issue) => issue.run(&keys, global)?,
             Self::List => {

@@ -70,7 +70,10 @@ impl Args {
         let gate = gate.into_diagnostic()?;
         let viewer = Viewer::new(global.desk()?, std::env::current_exe().ok());
         let views = HomeViews(Mutex::new(viewer.into_diagnostic()?));
-        let has_keys = !Keys::open(gate.home()).into_diagnostic()?.list().is_empty();
+        let has_keys = !Keys::open(global.desk()?)
+            .into_diagnostic()?
+            .list()
+            .is_empty();
 
         // The service is of use whether or not anybody reads this.
         let listening = |url: &str| {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use portcullis_gate::{Desk, GateError, Home};
+use portcullis_gate::{Desk, GateError};
 use portcullis_gate_core::{Digest, Millis};
 use portcullis_receipt::event::Access;
 pub use portcullis_remote::operators::Role;
@@ -77,17 +77,18 @@ struct Known {
 }
 
 impl Keys {
-    /// Reads the keys of a home's store. Any in the home's `keys/access` move there.
-    pub fn open(home: &Home) -> Result<Self, ServiceError> {
+    /// Reads the keys of a desk's store. Any in its home's `keys/access` move there.
+    pub fn open(desk: Desk) -> Result<Self, ServiceError> {
+        let files = desk.home().path().join("keys/access");
         let mut known = Known {
-            desk: Desk::open(home.clone())?,
+            desk,
             by_id: HashMap::new(),
             revision: 0,
             generation: None,
             read_at: Instant::now(),
             has_failed: false,
         };
-        known.import(&home.path().join("keys/access"))?;
+        known.import(&files)?;
         known.read()?;
         Ok(Self(Mutex::new(known)))
     }

@@ -92,10 +92,11 @@ pub fn run(
     let log = Log::start()?;
     let (reloaded, reloads) = watch::channel(());
     let (drain, draining) = watch::channel(false);
+    let desk = Desk::open(gate.home().clone())?;
     let service = Arc::new(Service {
-        keys: Keys::open(gate.home())?,
+        keys: Keys::open(desk.reopen()?)?,
         catalogue: config.catalogue()?,
-        desk: Mutex::new(Desk::open(gate.home().clone())?),
+        desk: Mutex::new(desk),
         metrics: Metrics::default(),
         probe: Probe::default(),
         lingering: watch::Sender::default(),
