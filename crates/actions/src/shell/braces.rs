@@ -13,7 +13,7 @@ pub fn braces(word: &str) -> Option<Vec<String>> {
     if !word.contains('{') || !(word.contains(',') || word.contains("..")) {
         return Some(vec![word.into()]);
     }
-    // The parser's time doubles with each brace.
+    // The parser recurses, and the words multiply, with each brace.
     if word.len() > MAX_BYTES || word.matches('{').count() > MAX_BRACES {
         return None;
     }
@@ -47,11 +47,12 @@ fn member(member: &BraceExpressionMember) -> Option<Vec<String>> {
             start,
             end,
             increment,
-        } => Some(
-            steps(start, end, increment)?
-                .map(|n| n.to_string())
-                .collect(),
-        ),
+            zero_padded_width,
+        } => {
+            let width = zero_padded_width.unwrap_or_default();
+            let numbers = steps(start, end, increment)?;
+            Some(numbers.map(|n| format!("{n:0width$}")).collect())
+        }
         BraceExpressionMember::CharSequence {
             start,
             end,

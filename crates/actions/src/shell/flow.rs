@@ -116,11 +116,6 @@ impl Shell<'_, '_> {
                     flow
                 }
             }
-            Command::ExtendedTest(test, redirects) => {
-                self.redirect_all(redirects.as_ref(), input, &mut state);
-                self.test(&test.expr, &mut state);
-                Flow::either(state)
-            }
             Command::Function(function) => {
                 self.doubt("the line defines a function");
                 self.nested(|shell| shell.compound(&function.body.0, state.clone(), &input));
@@ -172,6 +167,7 @@ impl Shell<'_, '_> {
                     self.list(body, states.clone()).states().or(states)
                 }));
             }
+            CompoundCommand::ExtendedTest(test) => self.test(&test.expr, &mut state),
             CompoundCommand::Coprocess(_) => self.doubt("the line starts a coprocess"),
         }
         Flow::either(state)

@@ -27,7 +27,7 @@ pub fn options() -> ParserOptions {
     }
 }
 
-/// Calls the parser, which panics on numbers too large for it.
+/// Calls the parser, which makes no promise not to panic.
 pub fn guarded<T, E>(parse: impl FnOnce() -> Result<T, E>) -> Option<T> {
     catch_unwind(AssertUnwindSafe(parse)).ok()?.ok()
 }
@@ -42,7 +42,7 @@ pub fn program(effects: &mut Effects<'_>, text: &str) -> Option<Program> {
     let options = options();
     let tokenize = || uncached_tokenize_str(text, &options.tokenizer_options());
     let tokens = with_stack(openers, || guarded(tokenize))?;
-    let levels = levels(&tokens).filter(|_| !has_false_arithmetic(&tokens))?;
+    let levels = levels(&tokens)?;
     with_stack(levels, || guarded(|| parse_tokens(&tokens, &options)))
 }
 
@@ -67,7 +67,7 @@ fn subshell(effects: &mut Effects<'_>, text: &str) -> Option<CompoundList> {
     let Command::Compound(CompoundCommand::Subshell(subshell), _) = command else {
         return None;
     };
-    (subshell.loc.end.index == text.chars().count()).then_some(subshell.list)
+    (subshell.loc.end.byte_offset == text.len()).then_some(subshell.list)
 }
 
 /// Whether bash would end the document where the parser did.
@@ -112,14 +112,4 @@ fn levels(tokens: &[Token]) -> Option<usize> {
         && cases <= MAX_CASES
         && deepest <= MAX_PARENTHESES;
     is_modest.then_some(compounds + cases + deepest)
-}
-
-/// The parser takes `( (a) )` for arithmetic, where bash runs `a`.
-fn has_false_arithmetic(tokens: &[Token]) -> bool {
-    let pairs = |symbol: &'static str| {
-        let pairs = tokens.iter().zip(tokens.iter().skip(1));
-        let pairs = pairs.filter(move |(a, b)| a.to_str() == symbol && b.to_str() == symbol);
-        pairs.map(|(a, b)| a.location().end.index == b.location().start.index)
-    };
-    pairs("(").next().is_some() && pairs("(").chain(pairs(")")).any(|touching| !touching)
 }

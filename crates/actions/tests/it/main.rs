@@ -153,8 +153,7 @@ fn input_that_would_take_too_long_is_not_understood() {
         format!("yq {}", "e ".repeat(2000)),
         format!("a=b; {}", "a=$a$a; ".repeat(64)),
         "echo {1..9999}{1..9999}".into(),
-        "echo {1..99999999999999999999}".into(),
-        "ls 99999999999999999999>a".into(),
+        "echo {1..999999999999999999}".into(),
     ] {
         assert!(!is_understood("shell", &line), "{line:.60}");
     }
@@ -162,6 +161,31 @@ fn input_that_would_take_too_long_is_not_understood() {
         "postgres",
         &format!("SELECT {}1", "(".repeat(10_000))
     ));
+}
+
+#[test]
+fn numbers_in_a_line_are_read_as_bash_reads_them() {
+    let huge = "99999999999999999999";
+    for (written, words) in [
+        ("key{08..10}".into(), json!(["key08", "key09", "key10"])),
+        ("a{-01..1}".into(), json!(["a-01", "a000", "a001"])),
+        ("{1..003}".into(), json!(["001", "002", "003"])),
+        (format!("{{1..{huge}}}"), json!([format!("{{1..{huge}}}")])),
+        (format!("{huge}>a"), json!([huge])),
+    ] {
+        let found = arguments("shell", format!("cat {written}"));
+        let run = found.iter().find(|it| it["program"] == "cat").unwrap();
+        assert_eq!(run["words"], words);
+    }
+}
+
+#[test]
+fn commands_are_found_after_wide_letters_and_in_nested_subshells() {
+    for line in ["echo $(echo é日本) $(ls)", "( (ls) )", "[[ -f a ]] |& ls"] {
+        assert!(is_understood("shell", line), "{line}");
+        let found = arguments("shell", line);
+        assert!(found.iter().any(|it| it["program"] == "ls"), "{line}");
+    }
 }
 
 #[test]
