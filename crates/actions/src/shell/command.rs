@@ -181,6 +181,8 @@ impl Shell<'_, '_> {
     fn target(&mut self, target: &Target, role: Role, state: &mut State) -> Output {
         match target {
             Target::ProcessSubstitution(_, subshell) => return self.process(subshell, state),
+            // The parser writes `|&` like this.
+            Target::Fd(1) => {}
             Target::Duplicate(word) if matches!(word.value.as_str(), "1" | "2" | "-") => {}
             Target::Duplicate(word) if word.value.parse::<u32>().is_err() => {
                 self.open(&word.value, role, state);
