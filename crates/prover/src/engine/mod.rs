@@ -5,6 +5,7 @@
 //! only once the caller confirms it.
 
 mod encode;
+mod place;
 mod session;
 mod shrink;
 pub mod solver;
@@ -13,7 +14,8 @@ mod witness;
 
 use std::collections::HashMap;
 
-use encode::{Encoding, Place};
+use encode::Encoding;
+use place::Place;
 use portcullis_gate_core::Memory;
 use serde_json::Value;
 use session::Session;

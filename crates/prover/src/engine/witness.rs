@@ -9,7 +9,7 @@ use portcullis_gate_core::provenance::{Mention, comparable};
 use serde_json::{Map, Value};
 
 use super::Sample;
-use super::encode::{NumberPlace, Place, TextPlace};
+use super::place::{NumberPlace, Place, TextPlace};
 use super::session::{self, Session};
 use super::term::{Leaf, Needs};
 use crate::budget::{Cause, Deadline};
