@@ -12,8 +12,8 @@ def said(words):
 
 
 class Mock(Server):
-    def __init__(self, tools=("echo", "pay", "wipe")):
-        super().__init__(Exchange)
+    def __init__(self, tools=("echo", "pay", "wipe"), handler=None):
+        super().__init__(handler or Exchange)
         self.tools = list(tools)
         self.seen, self.sessions = [], set()
         self.results = {}

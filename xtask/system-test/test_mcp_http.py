@@ -266,6 +266,59 @@ def test_sessions_end_when_idle_or_to_make_room(gate, serve, mock):
     stream.hang_up()
 
 
+def test_a_call_keeps_its_session_only_while_somebody_waits_for_it(gate, serve, mock):
+    gate.write_policy(POLICY)
+    mock.on_call = lambda it: (it.event(b": working\n\n"), it.await_hangup())
+    service = serve("--upstream", mock.url, config="idle_timeout = '1s'")
+    key = gate.key("alice")
+    patient = Caller(service.url, key, LEGACY)
+    awaited = patient.start("tools/call", ECHO)
+    Caller(service.url, key, LEGACY).start("tools/call", ECHO).hang_up()
+    eventually(lambda: mock.received("DELETE"))
+    assert patient.start("ping", id=2).status == 200
+    assert len(mock.received("DELETE")) == 1
+    awaited.hang_up()
+
+
+def test_a_callers_unanswered_requests_are_bounded_in_bytes(gate, serve, mock):
+    gate.write_policy(POLICY)
+    service = serve("--upstream", mock.url, config="[limits]\nbody = 10_000")
+    key = gate.key("alice")
+    sessions = [Caller(service.url, key, LEGACY) for _ in range(2)]
+    padded = {"notifications": {"toolsListChanged": True}, "pad": "x" * 9700}
+    for number in range(32):
+        response = sessions[number % 2].start("subscriptions/listen", padded, number)
+        assert "method" in response.next()
+        response.hang_up()
+
+    large = "x" * 9700
+    assert (
+        "too many bytes" in sessions[0].start("ping", {"pad": large}, 99).next()["error"]["message"]
+    )
+    assert not mock.received("ping")
+    assert text(Caller(service.url, gate.key("bob")).call("echo", value=large)["result"]) == large
+    sessions[1].send(verb="DELETE")
+    for _ in range(40):
+        assert text(sessions[0].call("echo", value=large)["result"]) == large
+
+
+def test_a_servers_own_stream_is_opened_again_after_an_outage(mock, caller):
+    def on_get(it):
+        turn = len(mock.received("GET"))
+        if turn == 1:
+            it.event(b"retry: 50\nid: 7\ndata:\n\n")
+        elif turn < 7:
+            it.reply(status=[503, 429][turn % 2])
+        elif it.headers["Last-Event-ID"]:
+            it.reply(status=400)
+        else:
+            it.event(message(method="notifications/message", params={"data": "back"}))
+            it.await_hangup()
+
+    mock.on_get = on_get
+    assert caller(LEGACY).send(verb="GET").next()["params"] == {"data": "back"}
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_thousand_idle_sessions_take_little_memory_and_no_threads(service, caller):
     def status(field):

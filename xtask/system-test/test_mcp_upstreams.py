@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from harness import ALLOW_ALL, decision, eventually, policy, text
-from mock_server import Mock, said
+from mock_server import Exchange, Mock, said
 from wire import LEGACY, MODERN, Caller, message, running
 
 MODERN_SERVER = [sys.executable, Path(__file__).with_name("modern_server.py")]
@@ -118,6 +118,43 @@ def test_a_uri_that_two_servers_list_is_reported_and_read_from_neither(gate, ser
         assert "error" in Caller(service.url, gate.key("alice")).ask("resources/read", uri="a://b")
         eventually(lambda: "name collision in `resources/list`" in service.log())
         assert not mock.received("resources/read") + other.received("resources/read")
+
+
+def test_a_uri_goes_to_the_server_that_lists_it_whatever_was_listed_first(gate, serve, mock):
+    gate.write_policy(ALLOW_ALL)
+    with running(Mock()) as other:
+        templates = {"resourceTemplates": [{"uriTemplate": "a://{name}"}]}
+        other.results = {"resources/templates/list": templates}
+        mock.results = {
+            "resources/list": {"resources": [{"uri": "a://b"}]},
+            "skills/list": {"skills": [{"uri": "a://skill"}]},
+        }
+        service = serve(config=remote("one", mock) + remote("two", other))
+        alice = Caller(service.url, gate.key("alice"))
+        alice.ask("resources/templates/list")
+        for method, uri in [("resources/read", "a://b"), ("skills/get", "a://skill")]:
+            alice.ask(method, uri=uri)
+            assert (len(mock.received(method)), other.received(method)) == (1, [])
+
+
+@pytest.mark.parametrize("status", [401, 429])
+def test_a_server_that_turns_the_gate_away_leaves_the_others_usable(gate, serve, mock, status):
+    class Closed(Exchange):
+        def do_POST(self):
+            self.note(self.body())
+            self.reply(message(id=None, error={"code": -32001, "message": "No"}), status)
+
+    gate.write_policy(ALLOW_ALL)
+    with running(Mock(handler=Closed)) as closed:
+        service = serve(config=remote("up", mock) + remote("closed", closed))
+        greeting = Caller(service.url, gate.key("alice")).ask("server/discover")
+        assert greeting["result"]["supportedVersions"] == [MODERN]
+
+
+def test_a_servers_exit_is_noticed_while_its_child_keeps_its_output(gate, serve):
+    gate.write_policy(ALLOW_ALL)
+    service = serve(config=local("one", "sh", "-c", "sleep 600 & read request"))
+    assert "exited" in Caller(service.url, gate.key("alice")).ask("tools/list")["error"]["message"]
 
 
 def test_an_answer_goes_to_the_server_that_asked(gate, serve, mock):

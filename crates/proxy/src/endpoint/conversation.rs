@@ -9,7 +9,7 @@ use portcullis_gate_core::Digest;
 use portcullis_gate_core::text::printable;
 use serde_json::json;
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::block_in_place;
 
 use super::directory::Directory;
@@ -34,6 +34,8 @@ pub struct Conversation {
     pub directory: Mutex<Directory>,
     service: Arc<Service>,
     last_used: Mutex<Instant>,
+    /// The bytes of requests that its caller may yet open, in all its conversations.
+    pub allowance: Arc<Semaphore>,
 }
 
 /// The way to one server.
@@ -62,6 +64,7 @@ impl Conversation {
         upstreams: &[Upstream],
         caller: &Caller,
         is_modern: bool,
+        allowance: Arc<Semaphore>,
     ) -> Result<Arc<Self>, getrandom::Error> {
         let mut random = [0; 32];
         getrandom::fill(&mut random)?;
@@ -102,6 +105,7 @@ impl Conversation {
             directory: Mutex::default(),
             service: Arc::clone(service),
             last_used: Mutex::new(Instant::now()),
+            allowance,
         }))
     }
 
@@ -130,14 +134,14 @@ impl Conversation {
             return;
         };
         block_in_place(|| {
-            if lane.link.is_full() {
-                return lane
-                    .outlet
-                    .send(self.refuse(&json, Problem::ServerBehind).as_bytes());
-            }
+            let share = match self.share(lane, json.len()) {
+                Ok(share) => Some(share),
+                Err(problem) => return lane.outlet.send(self.refuse(&json, problem).as_bytes()),
+            };
             let context = Context {
                 about: None,
                 mirrored: errand.mirrored,
+                share,
             };
             lane.session
                 .receive_in(context, Side::Client, json.as_bytes());
@@ -146,6 +150,15 @@ impl Conversation {
                 lane.cancel(&id);
             }
         });
+    }
+
+    fn share(&self, lane: &Lane, bytes: usize) -> Result<OwnedSemaphorePermit, Problem> {
+        if lane.link.is_full() {
+            return Err(Problem::ServerBehind);
+        }
+        Arc::clone(&self.allowance)
+            .try_acquire_many_owned(bytes.try_into().unwrap_or(u32::MAX))
+            .map_err(|_| Problem::TooMuchOpen)
     }
 
     /// Takes a notification or an answer.
@@ -234,7 +247,11 @@ impl Conversation {
     /// `None` while a request or a stream is open.
     pub fn idle_for(&self) -> Option<Duration> {
         let is_in_use = self.board.is_busy() || self.board.is_read();
-        (!is_in_use).then(|| lock(&self.last_used).elapsed())
+        (!is_in_use).then(|| self.unused_for())
+    }
+
+    pub fn unused_for(&self) -> Duration {
+        lock(&self.last_used).elapsed()
     }
 
     /// Tells each held call that it is still held.

@@ -103,6 +103,10 @@ impl Directory {
         (shown, reports.into_iter().collect())
     }
 
+    pub fn is_stocked(&self, shelf: Shelf) -> bool {
+        self.0.contains_key(&shelf)
+    }
+
     /// The one offer that a name stands for.
     pub fn named(&self, shelf: Shelf, name: &str) -> Option<Offer> {
         only(self.0.get(&shelf)?.get(name)?).cloned()

@@ -1,6 +1,5 @@
 //! A request in front of several servers: it goes to the one that it names, or to all.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -17,7 +16,7 @@ use super::intake::{Incoming, Kind};
 use super::merge;
 use super::streams::Stream;
 use super::switchboard::restore_answer;
-use crate::message::pages::{self, MAX_PAGES, PATIENCE};
+use crate::message::pages::{self, PATIENCE, Pager};
 use crate::message::reply::{self, INTERNAL_ERROR, METHOD_NOT_FOUND};
 use crate::message::{Id, Problem, Request, edit, methods};
 use crate::sync::lock;
@@ -91,7 +90,7 @@ impl<'a> Routing<'a> {
             TOOLS_CALL => self.by_name(Shelf::TOOLS, &["params", "name"]).await,
             "prompts/get" => self.by_name(Shelf::PROMPTS, &["params", "name"]).await,
             "completion/complete" => match text(&["params", "ref", "uri"]) {
-                Some(uri) => self.by_uri(&uri).await,
+                Some(uri) => self.by_uri(Shelf::RESOURCES, &uri).await,
                 None => {
                     self.by_name(Shelf::PROMPTS, &["params", "ref", "name"])
                         .await
@@ -114,7 +113,12 @@ impl<'a> Routing<'a> {
                 ))
             }
             _ => {
-                self.by_uri(&text(&["params", "uri"]).ok_or(UNKNOWN_URI)?)
+                let shelf = if method.starts_with("skills/") {
+                    Shelf::SKILLS
+                } else {
+                    Shelf::RESOURCES
+                };
+                self.by_uri(shelf, &text(&["params", "uri"]).ok_or(UNKNOWN_URI)?)
                     .await
             }
         }
@@ -141,13 +145,13 @@ impl<'a> Routing<'a> {
             .ok_or(UNKNOWN_NAME)
     }
 
-    async fn by_uri(&self, uri: &str) -> Result<Step<'a>, Problem> {
-        let serving = || lock(&self.conversation.directory).serving(uri);
-        if serving().is_empty() {
-            drop(tokio::join!(
-                self.list(Shelf::RESOURCES),
-                self.list(Shelf::TEMPLATES)
-            ));
+    async fn by_uri(&self, shelf: Shelf, uri: &str) -> Result<Step<'a>, Problem> {
+        let directory = &self.conversation.directory;
+        let serving = || lock(directory).serving(uri);
+        // A template must not take a URI from a server whose list has not been read.
+        let is_stocked = lock(directory).is_stocked(shelf);
+        if !is_stocked || serving().is_empty() {
+            drop(tokio::join!(self.list(shelf), self.list(Shelf::TEMPLATES)));
         }
         let lane = only(serving()).and_then(|lane| self.conversation.lanes.get(lane));
         Ok(Step::Forward(lane.ok_or(UNKNOWN_URI)?, self.json.into()))
@@ -165,7 +169,7 @@ impl<'a> Routing<'a> {
             }
         }
         match keep_results(outcomes) {
-            Ok(results) => merge::greeting(self.id, &results),
+            Ok(results) => merge::greeting(self.id, method, &results),
             Err(error) => error,
         }
     }
@@ -208,22 +212,19 @@ impl<'a> Routing<'a> {
 
     async fn pages(&self, lane: &Lane, shelf: Shelf) -> Outcome<Vec<String>> {
         let meta = edit::value(self.json, &["params", "_meta"]);
-        let (mut items, mut cursors, mut cursor) = (Vec::new(), HashSet::new(), None);
-        while cursors.len() < MAX_PAGES {
+        let (mut items, mut pager, mut cursor) = (Vec::new(), Pager::default(), None);
+        let endless = |_| reply::failure(self.id, "The server's list has pages without end.");
+        loop {
             let request =
                 reply::request(self.id, shelf.method, &pages::params(meta.as_ref(), cursor));
             let page = self.ask(lane, request).await?;
             let listed = edit::items(&page, &["result", shelf.member]).unwrap_or_default();
             items.extend(listed.into_iter().map(str::to_owned));
-            cursor = pages::next_cursor(&page, &mut cursors);
+            cursor = pager.turn(&page).map_err(endless)?;
             if cursor.is_none() {
                 return Ok(items);
             }
         }
-        Err(reply::failure(
-            self.id,
-            "The server's list has pages without end.",
-        ))
     }
 
     /// Does `work` for all the servers at once. A silent one fails alone.

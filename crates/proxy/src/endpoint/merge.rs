@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::conversation::Lane;
 use super::directory::{SEPARATOR, Shelf};
-use crate::message::{Id, edit, reply};
+use crate::message::{Id, edit, methods, reply};
 
 /// What a modern result must say of itself. It depends on who asks, so nothing may cache it.
 const UNCACHED: &str = r#""resultType":"complete","ttlMs":0,"cacheScope":"private","#;
@@ -20,7 +20,7 @@ pub fn listing(id: &Id, shelf: Shelf, items: &[String], is_modern: bool) -> Stri
 }
 
 /// The answer to `initialize` or `server/discover`: what any server can do, in a version that all can.
-pub fn greeting(id: &Id, answers: &[(&Lane, String)]) -> String {
+pub fn greeting(id: &Id, method: &str, answers: &[(&Lane, String)]) -> String {
     let mut capabilities = json!({});
     let mut instructions = Vec::new();
     let mut versions = Vec::new();
@@ -45,7 +45,7 @@ pub fn greeting(id: &Id, answers: &[(&Lane, String)]) -> String {
     }
 
     let identity = json!({ "name": "portcullis", "version": env!("CARGO_PKG_VERSION") });
-    let mut result = match supported {
+    let mut result = match supported.filter(|_| method == methods::DISCOVER) {
         None => json!({ "protocolVersion": versions.iter().min(), "serverInfo": identity }),
         Some(supported) => json!({
             "supportedVersions": supported,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::HeaderValue;
+use tokio::sync::Semaphore;
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio::time::{interval, sleep};
 
@@ -15,6 +16,8 @@ use crate::sync::lock;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
 const DRAIN_GLANCE: Duration = Duration::from_millis(10);
+/// A caller's unanswered requests may add up to this many of the largest.
+const OPEN_BODIES: usize = 32;
 
 /// Each caller's conversations, under its id. No lookup can reach another caller's.
 pub type Table = HashMap<String, Owned>;
@@ -82,8 +85,16 @@ impl Endpoint {
             let why = "sessions or server processes are at their limit, and none of yours is idle";
             return Err(Rejection::Unavailable(why.into()));
         }
-        let conversation = Conversation::start(&self.service, &self.upstreams, caller, is_modern)
-            .map_err(|error| Rejection::Unavailable(error.to_string()))?;
+        let allowance = match owned.and_then(|it| it.by_id.values().next()) {
+            Some(other) => Arc::clone(&other.allowance),
+            None => {
+                let bytes = self.service.config.limits.body.saturating_mul(OPEN_BODIES);
+                Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)))
+            }
+        };
+        let conversation =
+            Conversation::start(&self.service, &self.upstreams, caller, is_modern, allowance)
+                .map_err(|error| Rejection::Unavailable(error.to_string()))?;
         let owned = table.entry(caller.id.clone()).or_default();
         if is_modern {
             owned
@@ -143,10 +154,14 @@ impl Endpoint {
             let has_lapsed = *lapsed
                 .entry(caller.id.clone())
                 .or_insert_with(|| self.service.has_lapsed(caller).unwrap_or(false));
-            let idle = conversation.idle_for();
+            // A call that nobody waits for keeps no session, as its server may never answer.
+            let is_read = conversation.board.is_read();
+            if is_read {
+                conversation.touch();
+            }
             if has_lapsed
                 || (conversation.is_broken() && !conversation.board.is_busy())
-                || idle.is_some_and(|idle| idle >= self.service.config.mcp.idle_timeout)
+                || (!is_read && conversation.unused_for() >= self.service.config.mcp.idle_timeout)
             {
                 self.close(&conversation);
             } else {

@@ -12,7 +12,9 @@ use super::{MAX_QUOTED, Problem, edit};
 
 /// How long a server has to list all its tools.
 pub const PATIENCE: Duration = Duration::from_secs(45);
-pub const MAX_PAGES: usize = 1000;
+const MAX_PAGES: usize = 1000;
+/// No further page is asked for after this many bytes.
+const MAX_BYTES: usize = 64 << 20;
 
 /// Why a server's tools are not known. The texts quote nothing that a peer sent.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -60,7 +62,7 @@ pub fn read_all(
     mut ask: impl FnMut(&Value) -> Result<String, Unlisted>,
 ) -> Result<Catalogue, Unlisted> {
     let mut catalogue = Catalogue::default();
-    let mut cursors = HashSet::new();
+    let mut pager = Pager::default();
     let mut cursor = None;
     loop {
         let page = ask(&params(introduction, cursor))?;
@@ -71,12 +73,9 @@ pub fn read_all(
             // No call can refer to an entry that has no name.
             let _ = catalogue.add(definition);
         }
-        cursor = next_cursor(&page, &mut cursors);
+        cursor = pager.turn(&page)?;
         if cursor.is_none() {
             return Ok(catalogue);
-        }
-        if cursors.len() >= MAX_PAGES {
-            return Err(Unlisted::Endless);
         }
     }
 }
@@ -93,12 +92,43 @@ pub fn params(meta: Option<&Value>, cursor: Option<String>) -> Value {
         .collect()
 }
 
-/// A cursor that has been seen before has nothing new behind it.
-pub fn next_cursor(page: &str, seen: &mut HashSet<String>) -> Option<String> {
-    edit::text(page, &["result", "nextCursor"]).filter(|cursor| seen.insert(cursor.clone()))
+/// How far a listing has come.
+#[derive(Default)]
+pub struct Pager {
+    cursors: HashSet<String>,
+    bytes: usize,
+}
+
+impl Pager {
+    /// The cursor of the page after this one. One that has been seen has nothing new behind it.
+    pub fn turn(&mut self, page: &str) -> Result<Option<String>, Unlisted> {
+        self.bytes += page.len();
+        let cursor = edit::text(page, &["result", "nextCursor"]);
+        match cursor.filter(|cursor| self.cursors.insert(cursor.clone())) {
+            Some(_) if self.cursors.len() >= MAX_PAGES || self.bytes > MAX_BYTES => {
+                Err(Unlisted::Endless)
+            }
+            cursor => Ok(cursor),
+        }
+    }
 }
 
 /// The error in an answer, if it has one.
 pub fn error_of(answer: &str) -> Option<Value> {
     edit::value(answer, &["error"]).filter(|error| !error.is_null())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_ends_after_so_many_pages_or_bytes() {
+        for (padding, turns) in [(0, MAX_PAGES - 1), (MAX_BYTES / 4, 3)] {
+            let (mut pager, padding) = (Pager::default(), "x".repeat(padding));
+            let page = |n| format!(r#"{{"result":{{"nextCursor":"{n}"}},"pad":"{padding}"}}"#);
+            let turned = (0..).take_while(|n| pager.turn(&page(*n)).is_ok());
+            assert_eq!(turned.count(), turns);
+        }
+    }
 }

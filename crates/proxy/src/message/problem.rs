@@ -39,6 +39,8 @@ pub enum Problem {
     IdInUse,
     #[error("{0} requests are already waiting for an answer")]
     Busy(usize),
+    #[error("too many bytes of this caller's requests are already waiting for an answer")]
+    TooMuchOpen,
     #[error("the server is not reading its requests")]
     ServerBehind,
     #[error("the server has exited")]
@@ -68,7 +70,9 @@ impl Problem {
             Self::UnknownMethod => METHOD_NOT_FOUND,
             Self::Header(_) => HEADER_MISMATCH,
             Self::Params(_) => INVALID_PARAMS,
-            Self::Busy(_) | Self::ServerBehind | Self::ServerGone => INTERNAL_ERROR,
+            Self::Busy(_) | Self::TooMuchOpen | Self::ServerBehind | Self::ServerGone => {
+                INTERNAL_ERROR
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 use portcullis_gate::{Presented, Proposal};
 use portcullis_gate_core::Call;
 use portcullis_schema::Tool;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::Session;
 use crate::message::Id;
@@ -24,6 +25,8 @@ pub struct Context {
     pub about: Option<Id>,
     /// The headers that must agree with it.
     pub mirrored: Option<Mirrored>,
+    /// Its share of what its caller may have open, which is kept until it has ended.
+    pub share: Option<OwnedSemaphorePermit>,
 }
 
 /// What a message belongs with.

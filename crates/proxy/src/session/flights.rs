@@ -11,6 +11,7 @@ use portcullis_gate_core::{Call, TOOLS_CALL};
 use portcullis_receipt::event::HoldId;
 use portcullis_schema::Tool;
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::message::reply::Form;
 use crate::message::{Id, Problem, Request, Side, methods};
@@ -37,6 +38,7 @@ pub struct Flight {
     /// Whether its sender withdrew it.
     pub cancelled: AtomicBool,
     _busy: Option<Arc<()>>,
+    _share: Option<OwnedSemaphorePermit>,
 }
 
 /// How far a request has come.
@@ -75,6 +77,7 @@ impl Flights {
         id: Id,
         method: &'static str,
         request: &Request,
+        share: Option<OwnedSemaphorePermit>,
     ) -> Result<Arc<Flight>, Problem> {
         let modern = request.introduction.is_some();
         let form = if method == TOOLS_CALL && !request.wants_task {
@@ -96,6 +99,7 @@ impl Flights {
             stage: Mutex::new(Some(Stage::Deciding)),
             cancelled: AtomicBool::new(false),
             _busy: is_awaited.then(|| Arc::clone(&self.busy)),
+            _share: share,
         });
 
         let mut table = lock(&self.table);

@@ -58,7 +58,9 @@ impl Session {
             lock(&self.rounds).check_ownership(from, &request)?;
         }
         let continuation = self.resume_round(&request)?;
-        let flight = self.flights.begin(from, id, method, &request)?;
+        let flight = self
+            .flights
+            .begin(from, id, method, &request, context.share)?;
         let call = self.attribute(request.call);
         if !needs_permit {
             self.forward(&flight, call, message, None);

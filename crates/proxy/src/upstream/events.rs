@@ -57,7 +57,8 @@ impl Events {
     fn end_line(&mut self, position: &mut Position) -> Option<Vec<u8>> {
         let line = std::mem::take(&mut self.line);
         if line.is_empty() {
-            position.last_id = self.id.take().or(position.last_id.take());
+            let id = self.id.take().or(position.last_id.take());
+            position.last_id = id.filter(|id| !id.is_empty());
             let data = std::mem::take(&mut self.data);
             let is_foreign = std::mem::take(&mut self.is_foreign);
             return (!is_foreign && !data.trim_ascii().is_empty()).then_some(data);
@@ -96,6 +97,13 @@ mod tests {
             assert_eq!(position.last_id.as_deref(), Some(&b"2"[..]));
             assert_eq!(position.retry, Some(Duration::from_millis(5)));
         }
+    }
+
+    #[test]
+    fn an_empty_id_leaves_nothing_to_resume_from() {
+        let mut position = Position::default();
+        let fed = Events::default().feed(b"id: 1\n\nid:\n\n", &mut position, 100);
+        assert_eq!((fed, position.last_id), (Ok(Vec::new()), None));
     }
 
     #[test]

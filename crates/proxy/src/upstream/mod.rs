@@ -99,7 +99,7 @@ impl Inlet {
     fn message(&self, message: &[u8], about: Option<&Id>) {
         let context = Context {
             about: about.cloned(),
-            mirrored: None,
+            ..Context::default()
         };
         let message = self.secrets.redact(message);
         self.session.receive_in(context, Side::Server, &message);

@@ -7,7 +7,8 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::{env, thread};
 
-use rustix::process::Signal;
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use super::{Inlet, Link};
 use crate::Peer;
@@ -75,7 +76,7 @@ impl ProcessLink {
             .envs(inherited)
             .envs(program.env.iter().cloned());
         let (group, mut child, to_server, stdout) = stdio::launch(&mut command)?;
-        let stderr = child.stderr.take();
+        let (stderr, pid) = (child.stderr.take(), Pid::from_child(&child));
         *lock(&self.process) = Some(Process {
             group,
             child,
@@ -85,8 +86,9 @@ impl ProcessLink {
 
         let log = Arc::clone(inlet);
         thread::Builder::new().spawn(move || stderr.map(|stderr| copy_log(stderr, &log)))?;
-        let (link, inlet) = (Arc::clone(self), Arc::clone(inlet));
-        thread::Builder::new().spawn(move || {
+        let both = || (Arc::clone(self), Arc::clone(inlet));
+        let (link, inlet) = both();
+        let reader = thread::Builder::new().spawn(move || {
             // A stream that cannot be read has ended.
             let _ = lines::for_each(stdout, inlet.limit, |line| match line {
                 Line::Whole(message) => inlet.message(message, None),
@@ -94,6 +96,17 @@ impl ProcessLink {
             });
             inlet.end();
             link.close();
+        })?;
+        // A process that the server started may keep its output open after it has gone.
+        let (link, inlet) = both();
+        thread::Builder::new().spawn(move || {
+            let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), unreaped));
+            link.close();
+            thread::sleep(GRACE);
+            if !reader.is_finished() {
+                inlet.end();
+            }
         })?;
         Ok(())
     }

@@ -39,6 +39,12 @@ enum Lost {
     NoAnswer,
 }
 
+/// Why a stream did not open.
+enum Shut {
+    ForNow,
+    ForGood,
+}
+
 /// The request that a response belongs to.
 #[derive(Clone, Copy)]
 struct Asked<'a> {
@@ -89,15 +95,24 @@ impl Connection {
 
     /// Reads a legacy server's own stream for as long as it has one.
     pub(super) async fn listen(&self) {
-        let mut position = Position::default();
-        while let Some(response) = self.reopen(&position).await {
-            if let Err(why @ Lost::TooLong(_)) =
-                self.read_events(None, response, &mut position).await
-            {
-                block_in_place(|| self.inlet.remark(why.to_string().as_bytes()));
-                position = Position::default();
+        let (mut position, mut backoff) = (Position::default(), Duration::ZERO);
+        loop {
+            match self.reopen(&position).await {
+                Ok(response) => {
+                    backoff = Duration::ZERO;
+                    if let Err(why @ Lost::TooLong(_)) =
+                        self.read_events(None, response, &mut position).await
+                    {
+                        block_in_place(|| self.inlet.remark(why.to_string().as_bytes()));
+                        position = Position::default();
+                    }
+                }
+                Err(Shut::ForNow) => backoff = (2 * backoff + pause(&position)).min(RETRY_RANGE.1),
+                // The server may have forgotten that event, and still have a stream.
+                Err(Shut::ForGood) if position.last_id.is_some() => position.last_id = None,
+                Err(Shut::ForGood) => return,
             }
-            sleep(pause(&position)).await;
+            sleep(pause(&position).max(backoff)).await;
         }
     }
 
@@ -129,7 +144,7 @@ impl Connection {
                 ended => return ended,
             }
             sleep(pause(&position)).await;
-            response = self.reopen(&position).await.ok_or(Lost::Cut)?;
+            response = self.reopen(&position).await.map_err(|_| Lost::Cut)?;
         }
     }
 
@@ -144,12 +159,22 @@ impl Connection {
         }
         let body = collect(response, MAX_ERROR_BODY).await.unwrap_or_default();
         let error = pages::error_of(&String::from_utf8_lossy(&body));
+        // These say nothing of the request. Any other code would mark the server as a legacy one.
+        let is_turned_away = matches!(status.as_u16(), 401 | 403 | 408 | 429);
         match error.filter(|error| error.get("code").is_some_and(|code| code.is_i64())) {
-            Some(error) => {
+            Some(mut error) => {
+                if let Some(code) = error.get_mut("code").filter(|_| is_turned_away) {
+                    *code = INTERNAL_ERROR.into();
+                }
                 self.deliver(reply::error(Some(id), &error).as_bytes(), None);
             }
             None if status.is_client_error() => {
-                self.refuse(id, INVALID_REQUEST, &Lost::Status(status).to_string());
+                let code = if is_turned_away {
+                    INTERNAL_ERROR
+                } else {
+                    INVALID_REQUEST
+                };
+                self.refuse(id, code, &Lost::Status(status).to_string());
             }
             None => return Err(Lost::Status(status)),
         }
@@ -180,10 +205,13 @@ impl Connection {
     }
 
     /// Opens a stream with GET, after the last event that was seen.
-    async fn reopen(&self, position: &Position) -> Option<Response<Incoming>> {
+    async fn reopen(&self, position: &Position) -> Result<Response<Incoming>, Shut> {
         let mut headers = self.session_headers();
         if let Some(id) = &position.last_id {
-            headers.insert(LAST_EVENT_ID, HeaderValue::from_bytes(id).ok()?);
+            headers.insert(
+                LAST_EVENT_ID,
+                HeaderValue::from_bytes(id).map_err(|_| Shut::ForGood)?,
+            );
         }
         for _ in 0..MAX_FAILURES {
             match self
@@ -191,14 +219,15 @@ impl Connection {
                 .send(Method::GET, headers.clone(), Bytes::new())
                 .await
             {
-                Ok(response) if !response.status().is_server_error() => {
+                Ok(response) if !is_passing(response.status()) => {
                     return (response.status().is_success() && is_stream(&response))
-                        .then_some(response);
+                        .then_some(response)
+                        .ok_or(Shut::ForGood);
                 }
                 _ => sleep(pause(position)).await,
             }
         }
-        None
+        Err(Shut::ForNow)
     }
 
     /// True if the message is the answer that was asked for.
@@ -228,6 +257,11 @@ impl Connection {
         let error = reply::error(Some(id), &json!({ "code": code, "message": text }));
         self.deliver(error.as_bytes(), None);
     }
+}
+
+/// Whether the same request may do better later.
+fn is_passing(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 409 | 429 | 500 | 502..=599)
 }
 
 fn is_stream(response: &Response<Incoming>) -> bool {
