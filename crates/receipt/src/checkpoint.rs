@@ -77,7 +77,7 @@ impl Checkpoint {
 
     /// Whether it describes this tree.
     pub fn describes(&self, tree: &Frontier) -> bool {
-        self.size == tree.size() && self.root == tree.root()
+        self.size == tree.size() && self.root == tree.root() && tree.is_well_formed()
     }
 
     fn from_text(text: &str) -> Option<Self> {

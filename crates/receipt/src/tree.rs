@@ -33,6 +33,11 @@ impl Frontier {
             .unwrap_or_else(|| Digest::of(""))
     }
 
+    /// One that was read back might have the right root and yet not extend to the right tree.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        self.hashes.len() == self.size.count_ones() as usize
+    }
+
     /// Appends the leaves that a gap stands for. False if it does not start here, or is malformed.
     #[must_use]
     pub fn push_gap(&mut self, gap: &Gap) -> bool {

@@ -53,7 +53,7 @@ impl Desk {
         for log in &view.logs {
             // A gate goes on from its last checkpoint, which only it can sign.
             let last_vouched = log.place(log.vouched().saturating_sub(1));
-            let split = log.first_from(store, before)?.min(last_vouched);
+            let split = store.place_at(log.places(), before)?.min(last_vouched);
             old.push(log.place(0)..split);
             recent.push(split..log.places().end);
         }
@@ -93,7 +93,7 @@ impl Desk {
         // An outcome that is read before its call, in another log, waits in `ended`.
         let (mut running, mut ended) = (BTreeSet::new(), BTreeSet::new());
         for (log, old) in view.logs.iter().zip(old) {
-            let lately = log.first_from(self.store(), since)?..old.end;
+            let lately = self.store().place_at(log.places(), since)?..old.end;
             view.scan(self.store(), &lately, |stored| {
                 match stored.receipt.body().map(|body| body.event) {
                     Ok(Event::Decision(call)) if call.releases() && !ended.remove(&stored.seq) => {

@@ -9,6 +9,7 @@ use portcullis_receipt::{Checkpoint, Disclosure, Event, LogKeys, Mark, place};
 use portcullis_store::{Store, StoreError, Stored, StoredCheckpoint};
 
 use super::STRIDE;
+use super::omitted::Omissions;
 use super::order::{Order, Wait};
 use super::support::Chosen;
 use super::view::{Cursor, LogView, Piece, View};
@@ -27,7 +28,8 @@ pub(super) struct Contents<'a> {
 
 impl Contents<'_> {
     /// Writes the export, sealed by the gate of log `own`. A damaged log is written as it is, so
-    /// that `verify` can say where the damage starts, and then reported as an error.
+    /// that `verify` can say where the damage starts, and then reported as an error. If the damage is
+    /// in what is left out, the export gets no seal.
     pub fn write(self, own: u32, keys: &LogKeys, out: impl Write) -> Result<()> {
         let (store, view) = (self.store, self.view);
         let origin = view.log(0).and_then(|log| log.origin.as_deref());
@@ -45,22 +47,28 @@ impl Contents<'_> {
             order: Order::default(),
             cited: BTreeSet::new(),
             damage: None,
+            hides_damage: false,
         };
         for log in &view.logs {
             assembly.write_from(log)?;
         }
         let Assembly {
-            mut writer, damage, ..
+            mut writer,
+            damage,
+            hides_damage,
+            ..
         } = assembly;
-        writer.turn_to(own);
-        output(writer.seal(keys))?;
+        if !hides_damage {
+            writer.turn_to(own);
+            output(writer.seal(keys))?;
+        }
         match damage {
             None => Ok(()),
             Some(_) if store.archived()?.number != view.archives => Err(GateError::Invalid(
                 "receipts were archived while they were being read; try again".into(),
             )),
             Some(damage) => {
-                let advice = "`verify` on an export names the first bad receipt";
+                let advice = "`verify` on a whole export names the first bad receipt";
                 Err(StoreError::damaged(format!("{damage}; {advice}")).into())
             }
         }
@@ -76,6 +84,7 @@ struct Assembly<'a, W> {
     order: Order,
     cited: BTreeSet<(DocumentKind, Digest)>,
     damage: Option<String>,
+    hides_damage: bool,
 }
 
 struct Lane<'a> {
@@ -88,6 +97,7 @@ struct Lane<'a> {
     upcoming: Option<StoredCheckpoint>,
     /// The size up to which one has been looked for.
     horizon: u64,
+    omissions: Omissions,
 }
 
 struct Next {
@@ -141,6 +151,7 @@ impl<'a, W: Write> Assembly<'a, W> {
             last: log.checkpoint.as_ref(),
             upcoming: None,
             horizon: 0,
+            omissions: Omissions::default(),
         })
     }
 
@@ -159,17 +170,29 @@ impl<'a, W: Write> Assembly<'a, W> {
         let stored = loop {
             match lane.cursor.next_piece()? {
                 Some(Piece::Receipt(stored)) => break stored,
-                Some(Piece::Archived(gap)) if output(self.writer.archived(gap))? => {}
+                Some(Piece::Archived(gap)) if output(self.writer.archived(gap))? => {
+                    lane.omissions.skip()
+                }
                 Some(Piece::Archived(_)) => self.note_damage(&lane.log.name, "has lost receipts"),
                 None => return self.end(lane),
             }
         };
-        let event = stored.receipt.body().ok().map(|body| body.event);
+        let body = stored.receipt.body().ok();
         let is_included = chosen.contains(stored.seq)
             || matches!(
-                event,
+                body.as_ref().map(|body| &body.event),
                 Some(Event::Key(_) | Event::Member(_) | Event::Archive(_))
             );
+        let is_loose_end = !is_included && stored.seq + 1 == lane.log.places().end;
+        if !lane
+            .omissions
+            .follow(&stored.receipt, body.as_ref(), !is_included)
+            || (is_loose_end && !lane.omissions.is_signed(&stored.receipt))
+        {
+            self.note_damage(&lane.log.name, "has changed or lost receipts");
+            self.hides_damage = true;
+        }
+        let event = body.map(|body| body.event);
         let wait = match &event {
             Some(event) if is_included && is_fleet => Wait::of(event, store)?,
             Some(_) | None => Wait::default(),

@@ -3,6 +3,7 @@
 mod archive;
 mod assembly;
 mod export;
+mod omitted;
 mod order;
 mod proofs;
 mod prune;

@@ -35,7 +35,7 @@ impl Timeline {
         let mut heads = BTreeMap::new();
         for log in &view.logs {
             let from = |time: Option<Millis>, otherwise| {
-                time.map_or(Ok(otherwise), |time| log.first_from(store, time))
+                time.map_or(Ok(otherwise), |time| store.place_at(log.places(), time))
             };
             let start = match self.next.get(&log.number) {
                 Some(next) => *next,

@@ -4,7 +4,6 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use portcullis_gate_core::Millis;
 use portcullis_receipt::tree::Gap;
 use portcullis_receipt::{Checkpoint, LogKeys, place};
 use portcullis_store::{Store, StoreError, Stored, StoredCheckpoint};
@@ -147,20 +146,6 @@ impl LogView {
     fn archived_from(&self, seq: u64) -> &[Gap] {
         let passed = self.archived.partition_point(|gap| gap.to <= seq);
         self.archived.get(passed..).unwrap_or_default()
-    }
-
-    /// The place from which its receipts are dated at or after `time`. None is dated before an
-    /// earlier one.
-    pub fn first_from(&self, store: &Store, time: Millis) -> Result<u64> {
-        let Range { mut start, mut end } = self.places();
-        while start < end {
-            let middle = start.midpoint(end);
-            match store.page(middle..end, 1)?.pop() {
-                Some(next) if next.time < time => start = next.seq + 1,
-                Some(_) | None => end = middle,
-            }
-        }
-        Ok(start)
     }
 
     /// Reads what it has of these places, so many receipts at a time.

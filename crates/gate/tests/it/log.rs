@@ -304,6 +304,23 @@ fn the_gate_signs_nothing_on_top_of_an_edit() {
 }
 
 #[test]
+fn the_gate_extends_no_tree_that_only_shares_its_checkpoints_root() {
+    let rig = Rig::new(ALLOW_ALL);
+    runs(rig.pay(1));
+    let mut tree = rig.desk.checkpoint().unwrap().frontier;
+    while tree.size().is_power_of_two() {
+        runs(rig.pay(1));
+        tree = rig.desk.checkpoint().unwrap().frontier;
+    }
+    let flat = json!({ "size": tree.size(), "hashes": [tree.root()] });
+    let edit = format!("UPDATE checkpoints SET frontier = '{flat}'");
+    rig.database().execute(&edit).unwrap();
+    runs(rig.pay(1));
+    let error = rig.desk.checkpoint().unwrap_err().to_string();
+    assert!(error.contains("not the one that was signed"), "{error}");
+}
+
+#[test]
 fn a_running_gate_signs_nothing_on_a_log_that_went_back() {
     let rig = Rig::new(ALLOW_ALL);
     (0..3).for_each(|amount| runs(rig.pay(amount)));

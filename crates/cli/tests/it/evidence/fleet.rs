@@ -159,6 +159,28 @@ fn a_log_that_is_gone_from_the_database_or_cut_short_is_named() {
 
 #[test]
 #[ignore = "needs PostgreSQL: cargo xtask fleet-test"]
+fn a_partial_export_hides_no_edit_in_another_gates_tail() {
+    for later_receipts in 0..2 {
+        let Fleet { bank, west, .. } = &Fleet::new();
+        let edited = pay(west, 1).notice().receipt.unwrap().seq;
+        (0..later_receipts).for_each(|_| drop(pay(west, 2)));
+        bank.audited("--receipt 0");
+
+        let (mut database, which) = (bank.database(), format!("seq = {edited}"));
+        let uncover = format!("DELETE FROM checkpoints WHERE size > {}", place::of(2, 0));
+        database.execute(&uncover).unwrap();
+        database
+            .edit_receipts("bytes", "allow", "deny", &which)
+            .unwrap();
+        let exported = bank.run("log export --receipt 0");
+        assert!(exported.code == Some(2) && exported.stderr.contains("west"));
+        bank.sandbox.write("export.jsonl", exported.stdout);
+        assert_eq!(bank.verify("").0, Some(1));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: cargo xtask fleet-test"]
 fn a_member_takes_no_key_of_log_0_on_the_databases_word() {
     let bank = &Fleet::new().bank;
     let own = bank.run("--home west key show --own").ok().stdout;
