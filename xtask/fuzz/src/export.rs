@@ -17,7 +17,9 @@ static KEY: LazyLock<LogKey> = LazyLock::new(|| {
 pub fn check(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let _ = LogKey::parse(&text);
-    for mark in Mark::all_in(&text).unwrap_or_default() { let _ = Checkpoint::open(&mark.to_string(), &KEY); }
+    for mark in Mark::all_in(&text).unwrap_or_default() {
+        let _ = Checkpoint::open(&mark.to_string(), &KEY);
+    }
     if audit(input, &KEY, Checks::default()).is_ok() {
         let is_genuine = GENUINE.iter().any(|it| lines(it).eq(lines(&text)));
         assert!(is_genuine, "an altered export verified");
