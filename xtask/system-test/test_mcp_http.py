@@ -277,6 +277,7 @@ def test_a_call_keeps_its_session_only_while_somebody_waits_for_it(gate, serve, 
     eventually(lambda: mock.received("DELETE"))
     assert patient.start("ping", id=2).status == 200
     assert len(mock.received("DELETE")) == 1
+    patient.send(verb="DELETE")
     awaited.hang_up()
 
 
