@@ -18,6 +18,7 @@ mod loading;
 mod paths;
 mod properties;
 mod provenance;
+mod sources;
 mod strict_json;
 
 use portcullis_gate_core::signing::SecretKey;

@@ -222,3 +222,17 @@ fn syntax_that_other_globs_have_is_refused_and_not_taken_as_a_name() {
         assert!(PathPattern::glob(glob).is_err(), "{glob}");
     }
 }
+
+#[test]
+fn a_glob_has_at_most_1024_alternatives() {
+    let load = |last: &str| {
+        let tests = format!("args.p.glob = '/{}{last}'", "{a,b}".repeat(9));
+        portcullis_gate_core::Policy::parse(&format!(
+            "version = 1\n{}",
+            crate::rule("r", "allow", &tests)
+        ))
+    };
+    assert!(load("{a,b}").is_ok());
+    let refusal = load("{a,b,c}").unwrap_err().to_string();
+    assert!(refusal.contains("1,024"), "{refusal}");
+}

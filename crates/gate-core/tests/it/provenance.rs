@@ -275,6 +275,20 @@ fn no_spelling_of_a_foreign_link_passes() {
 }
 
 #[test]
+fn a_bracketed_link_is_read_to_its_real_end() {
+    for (text, link) in [
+        (r"[a](<a\>evil .test>)", "https://evil.test"),
+        (
+            "[a](<https://good.test .evil.test>)",
+            "https://good.test.evil.test",
+        ),
+    ] {
+        let found = Mention::Link.find(text);
+        assert!(found.contains(&link.into()), "{text}: {found:?}");
+    }
+}
+
+#[test]
 fn ordinary_text_and_permitted_links_pass() {
     let texts = [
         "",
