@@ -277,6 +277,8 @@ fn another_process_can_report_the_result_of_a_released_call_only() {
 fn a_full_session_trusts_nothing_new_and_still_takes_labels() {
     let rig = Rig::new(BANK);
     let ann = caller(&rig.gate, "ann", None);
+    // With this one, the last page has a value too many.
+    ann.gets("orders", json!({}), json!({"to": "first"}));
     for start in (0..MAX_SESSION_VALUES).step_by(MAX_CALL_VALUES) {
         let page: Value = (start..start + MAX_CALL_VALUES)
             .map(|n| format!("p{n}"))
@@ -284,7 +286,8 @@ fn a_full_session_trusts_nothing_new_and_still_takes_labels() {
         ann.gets("orders", json!({}), json!({ "to": page }));
     }
     ann.gets("orders", json!({}), json!({"to": "GB29"}));
-    assert!(ann.may_pay("p0") && ann.may_pay("p99999") && !ann.may_pay("GB29"));
+    assert!(ann.may_pay("p0") && ann.may_pay("p99998"));
+    assert!(!ann.may_pay("p99999") && !ann.may_pay("GB29"));
     runs(ann.call("mail", json!({})));
     assert!(!ann.may_post());
 }
